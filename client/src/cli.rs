@@ -1,0 +1,66 @@
+//! The command line.
+
+use std::ffi::OsString;
+
+use clap::{Parser, Subcommand};
+use memd_proto::command::Command;
+
+use crate::{model, setup};
+
+/// Long-term memory for AI agents
+#[derive(Parser)]
+#[command(
+    name = "memctl",
+    version,
+    after_help = "Start with `memctl setup`. `memctl help COMMAND` shows an example."
+)]
+pub struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub task: Task,
+}
+
+#[derive(Subcommand)]
+#[command(defer = true)]
+pub enum Task {
+    /// Wire memd into your agents and systemd
+    #[command(after_help = "Examples:\n  memctl setup\n  memctl setup claude-code --llm claude")]
+    Setup(setup::Options),
+    #[command(flatten)]
+    Daemon(Command),
+    /// Install or remove word vectors, which let recall go by meaning
+    #[command(subcommand, after_help = "Example:\n  memctl model install")]
+    Model(model::Task),
+    /// Answer an agent's hook, whose payload is on stdin; always exits 0
+    #[command(after_help = "Example:\n  memctl hook claude-code < payload.json")]
+    Hook {
+        /// claude-code or agy
+        host: OsString,
+        /// The event, for a host whose payload does not name it
+        event: Option<OsString>,
+    },
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_an_example_that_parses() {
+        let mut cli = Cli::command();
+        cli.build();
+        for command in cli.get_subcommands().filter(|command| command.get_name() != "help") {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().skip(1).collect();
+            assert!(!examples.is_empty(), "{} has no example", command.get_name());
+            for example in examples {
+                let words = shlex::split(example.split(['<', '>']).next().unwrap()).unwrap();
+                assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Commands that the daemon carries out.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use memd_proto::command::{Command, Forget, Id, Input};
+use memd_proto::frame::MAX_BODY_BYTES;
+use memd_proto::home::Home;
+use memd_proto::message::{Action, Reply, Request};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use serde_json::json;
+
+use crate::connection::{Connection, caller};
+use crate::{start, terminal};
+
+/// A larger file is read by the daemon, in bounded memory.
+const MAX_SENT_FILE: u64 = 1 << 20;
+
+pub fn run(home: &Home, mut command: Command, json: bool) -> Result<()> {
+    match &mut command {
+        Command::Add(add) => add.file.as_mut().map_or(Ok(()), attach)?,
+        Command::Import(import) => attach(&mut import.input)?,
+        Command::Forget(forget) => confirm(home, forget)?,
+        Command::Stop => {
+            let was_running = stop(home)?;
+            let text = if was_running { "Stopped memd" } else { "memd is not running" };
+            let output =
+                if json { json!({"stopped": was_running}).to_string() } else { text.into() };
+            return terminal::print(&(output + "\n"));
+        }
+        _ => {}
+    }
+    let (mut reply, mut connection) = send(home, command, json)?;
+    loop {
+        match reply {
+            Reply::Progress(text) => terminal::progress(&text),
+            Reply::Output(text) => terminal::print(&text)?,
+            Reply::Done { output, notice } => {
+                terminal::print(&output)?;
+                terminal::notice(&notice);
+                return Ok(());
+            }
+            Reply::Failed(cause) => bail!(cause),
+            Reply::Stopping { .. } => bail!("memd is stopping"),
+        }
+        reply = connection.next_reply()?;
+    }
+}
+
+/// Returns once the daemon has exited, saying whether there was one.
+pub fn stop(home: &Home) -> Result<bool> {
+    if !start::is_running(home)? {
+        return Ok(false);
+    }
+    let (Reply::Stopping { pid }, connection) = send(home, Command::Stop, false)? else {
+        bail!("memd refused to stop");
+    };
+    let process =
+        Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
+    connection.wait_for_close()?;
+    // Files close just before a process ends. In another pid namespace the number means nothing, hence the limit.
+    if let Some(process) = process {
+        poll(
+            &mut [PollFd::new(&process, PollFlags::IN)],
+            Some(&Timespec { tv_sec: 1, tv_nsec: 0 }),
+        )?;
+    }
+    Ok(true)
+}
+
+/// Lets a running daemon take up changed files.
+pub fn reload(home: &Home) -> Result<()> {
+    if start::is_running(home)?
+        && let (Reply::Failed(cause), _) = send(home, Command::Reload, false)?
+    {
+        bail!(cause);
+    }
+    Ok(())
+}
+
+fn send(home: &Home, command: Command, json: bool) -> Result<(Reply, Connection)> {
+    let action = Action::Command { command: Box::new(command), json };
+    Connection::send(home, &Request { caller: caller(), action }, None)
+}
+
+fn confirm(home: &Home, forget: &mut Forget) -> Result<()> {
+    if forget.yes || !terminal::can_ask() {
+        return Ok(());
+    }
+    for id in &forget.ids {
+        match send(home, Command::Show(Id { id: id.clone() }), false)?.0 {
+            Reply::Done { output, .. } => terminal::notice(&output),
+            Reply::Failed(cause) => bail!(cause),
+            _ => {}
+        }
+    }
+    if !terminal::confirm("Erase for good?")? {
+        bail!("nothing was erased");
+    }
+    forget.yes = true;
+    Ok(())
+}
+
+fn attach(input: &mut Input) -> Result<()> {
+    let unreadable = || format!("can't read {}", input.path.display());
+    let source: Box<dyn Read> = if input.path == Path::new("-") {
+        Box::new(io::stdin())
+    } else {
+        let metadata = fs::metadata(&input.path).with_context(unreadable)?;
+        if metadata.is_file() && metadata.len() > MAX_SENT_FILE {
+            input.path = fs::canonicalize(&input.path).with_context(unreadable)?;
+            return Ok(());
+        }
+        Box::new(File::open(&input.path).with_context(unreadable)?)
+    };
+    let mut bytes = Vec::new();
+    source.take(MAX_BODY_BYTES as u64).read_to_end(&mut bytes).with_context(unreadable)?;
+    if bytes.len() == MAX_BODY_BYTES {
+        bail!(
+            "a pipe can bring {} MiB at most: save it as a file and name that",
+            MAX_BODY_BYTES >> 20
+        );
+    }
+    input.bytes = Some(bytes);
+    Ok(())
+}

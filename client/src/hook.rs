@@ -1,0 +1,85 @@
+//! `memctl hook`: whatever goes wrong, the host gets a valid answer in time.
+
+use std::ffi::OsString;
+use std::panic;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result, anyhow};
+use clap::ValueEnum;
+use memd_proto::home::{Home, unix_ms};
+use memd_proto::host::{Answer, EMPTY_ANSWER, Host};
+use memd_proto::message::{Action, Hook, Reply, Request};
+use memd_proto::spool::{self, HookCall};
+
+use crate::connection::{Connection, caller};
+use crate::terminal;
+
+/// Leaves time to spool within the 500 ms that a hook may take.
+const PATIENCE: Duration = Duration::from_millis(450);
+const STALE_SPOOL: Duration = Duration::from_secs(600);
+
+/// What follows `hook`, unless a person is asking for help.
+pub fn arguments(all: &[OsString]) -> Option<&[OsString]> {
+    let position =
+        all.iter().skip(1).position(|word| !word.as_encoded_bytes().starts_with(b"-"))? + 1;
+    let rest = &all[position + 1..];
+    let wants_help = matches!(rest, [flag] if flag == "--help" || flag == "-h");
+    (all[position] == "hook" && !wants_help).then_some(rest)
+}
+
+pub fn run(arguments: &[OsString]) {
+    let answer = match panic::catch_unwind(|| answer(arguments)) {
+        Ok(Ok(answer)) => answer,
+        Ok(Err(error)) => {
+            terminal::notice(&format!("memctl: {error:#}"));
+            EMPTY_ANSWER.into()
+        }
+        Err(_) => EMPTY_ANSWER.into(),
+    };
+    let _ = terminal::print(&(answer + "\n"));
+}
+
+fn answer(arguments: &[OsString]) -> Result<String> {
+    let mut words =
+        arguments.iter().filter_map(|word| word.to_str()).filter(|word| !word.starts_with('-'));
+    let host = words.next().context("name the host, as in `memctl hook claude-code`")?;
+    // Read first: a host may fail when its write meets a closed pipe.
+    let payload = crate::read_stdin()?;
+    let host = Host::from_str(host, true).map_err(|_| anyhow!("unknown host {host:?}"))?;
+    let hook = Hook { host, event: words.next().map(String::from), payload };
+    let request = Request { caller: caller(), action: Action::Hook(hook) };
+    if request.caller.internal {
+        return Ok(EMPTY_ANSWER.into());
+    }
+
+    let home = Home::from_environment()?;
+    let cause = match Connection::send(&home, &request, Some(Instant::now() + PATIENCE)) {
+        Ok((Reply::Done { output, .. }, _)) => return Ok(output),
+        Ok((Reply::Failed(cause), _)) => anyhow!(cause),
+        Ok(_) => anyhow!("memd gave an answer that is not a hook's"),
+        Err(cause) => cause,
+    };
+
+    let Action::Hook(hook) = &request.action else { unreachable!("the request was built above") };
+    let call = HookCall::new(hook, request.caller, unix_ms(SystemTime::now()))?;
+    let warning = match call.spool(&home) {
+        Err(error) => format!("memd is not capturing this conversation: {cause:#}; {error:#}."),
+        Ok(()) if is_spool_stale(&home) => {
+            format!(
+                "memd has been unreachable for a while ({cause:#}). Conversations are kept until it is back."
+            )
+        }
+        Ok(()) => String::new(),
+    };
+    let is_start = host.is_start(call.event.as_deref(), &call.payload);
+    Ok(host.answer(&Answer {
+        warning: if is_start { &warning } else { "" },
+        is_start,
+        ..Answer::default()
+    }))
+}
+
+fn is_spool_stale(home: &Home) -> bool {
+    let age = |file: &std::path::PathBuf| file.metadata().ok()?.modified().ok()?.elapsed().ok();
+    spool::waiting_files(home).iter().filter_map(age).any(|age| age > STALE_SPOOL)
+}

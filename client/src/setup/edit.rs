@@ -1,0 +1,67 @@
+//! A planned change to one of the user's files.
+
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use memd_proto::home::write_atomically;
+
+pub struct Edit {
+    pub path: PathBuf,
+    /// `None` is a file that does not exist.
+    pub before: Option<String>,
+    pub after: Option<String>,
+}
+
+impl Edit {
+    /// An edit that changes nothing yet.
+    pub fn open(path: PathBuf) -> Result<Self> {
+        let read = |file| {
+            io::read_to_string(
+                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
+            )
+        };
+        let before = match File::open(&path).and_then(read) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            text => Some(text.with_context(|| format!("can't read {}", path.display()))?),
+        };
+        Ok(Self { path, after: before.clone(), before })
+    }
+
+    pub fn is_change(&self) -> bool {
+        self.before != self.after
+    }
+
+    pub fn describe(&self, is_dry_run: bool) -> String {
+        let (planned, done) = match (&self.before, &self.after) {
+            (None, _) => ("Would create", "Created"),
+            (_, None) => ("Would delete", "Deleted"),
+            _ => ("Would update", "Updated"),
+        };
+        format!("{} {}", if is_dry_run { planned } else { done }, self.path.display())
+    }
+
+    pub fn apply(&self) -> Result<()> {
+        self.write().with_context(|| format!("can't change {}", self.path.display()))
+    }
+
+    fn write(&self) -> Result<()> {
+        let Some(text) = &self.after else { return Ok(fs::remove_file(&self.path)?) };
+        if self.before.is_none() {
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(self.path.parent().unwrap_or(Path::new(".")))?;
+            return write_atomically(&self.path, text.as_bytes());
+        }
+        fs::copy(&self.path, self.path.with_added_extension("before-memd"))?;
+        // Dotfile managers link these files; the link must stay a link.
+        let target = fs::canonicalize(&self.path)?;
+        let permissions = fs::metadata(&target)?.permissions();
+        write_atomically(&target, text.as_bytes())?;
+        Ok(fs::set_permissions(&target, permissions)?)
+    }
+}

@@ -1,0 +1,9 @@
+//! What `memctl` and `memd` share: messages, their framing, paths and redaction.
+
+pub mod command;
+pub mod frame;
+pub mod home;
+pub mod host;
+pub mod message;
+pub mod redact;
+pub mod spool;

@@ -1,0 +1,125 @@
+//! Finding secrets in text, and text that is known to have none.
+
+mod rules;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::ops::{Deref, Range};
+use std::sync::{LazyLock, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use regex::bytes::{Regex, RegexBuilder};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use rules::RULES;
+
+const PLACEHOLDER_START: &str = "[redacted:";
+
+/// Text that may be stored. The store takes no other, so no path can skip redaction.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Redacted(String);
+
+impl Redacted {
+    pub fn new(text: &str) -> Self {
+        Self(redact(text).into_owned())
+    }
+
+    /// For text read back from the store, and secrets that the user chose to keep.
+    pub fn trusted(text: String) -> Self {
+        Self(text)
+    }
+}
+
+impl Deref for Redacted {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Redacted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// The name of the first rule that the text breaks.
+pub fn broken_rule(text: &str) -> Option<&'static str> {
+    secrets(text).first().map(|&(_, rule)| rule)
+}
+
+pub fn redact(text: &str) -> Cow<'_, str> {
+    let found = secrets(text);
+    if found.is_empty() {
+        return text.into();
+    }
+    let mut clean = String::with_capacity(text.len());
+    let mut copied = 0;
+    for (range, rule) in found {
+        if range.start >= copied {
+            clean.extend([&text[copied..range.start], PLACEHOLDER_START, rule, "]"]);
+        }
+        copied = copied.max(range.end);
+    }
+    (clean + &text[copied..]).into()
+}
+
+/// Redacts each string as its reader will see it, with JSON's escapes undone.
+pub fn redact_json(value: &mut Value) {
+    match value {
+        Value::String(text) => {
+            if let Cow::Owned(clean) = redact(text) {
+                *text = clean;
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(redact_json),
+        Value::Object(fields) => fields.values_mut().for_each(redact_json),
+        _ => {}
+    }
+}
+
+/// Most text holds no rule's cue. It costs one scan, and no pattern is ever compiled for it.
+fn secrets(text: &str) -> Vec<(Range<usize>, &'static str)> {
+    static CUES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
+        let (cues, owners): (Vec<&str>, _) = RULES
+            .iter()
+            .enumerate()
+            .flat_map(|(at, rule)| rule.cues.iter().map(move |&cue| (cue, at)))
+            .unzip();
+        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(cues);
+        (finder.expect("the cues are few and short"), owners)
+    });
+    let (finder, owners) = &*CUES;
+    let cued = finder
+        .find_overlapping_iter(text)
+        .fold(0u64, |rules, cue| rules | 1 << owners[cue.pattern()]);
+
+    let mut found = Vec::new();
+    for (at, rule) in RULES.iter().enumerate().filter(|(at, _)| cued >> at & 1 == 1) {
+        for captures in pattern(at).captures_iter(text.as_bytes()) {
+            let secret =
+                captures.iter().skip(1).flatten().next().expect("each pattern captures its secret");
+            let range =
+                text.floor_char_boundary(secret.start())..text.ceil_char_boundary(secret.end());
+            let value = &text[range.clone()];
+            if !value.starts_with(PLACEHOLDER_START) && (rule.confirms)(value) {
+                found.push((range, rule.name));
+            }
+        }
+    }
+    found.sort_by_key(|(range, _)| range.start);
+    found
+}
+
+fn pattern(rule: usize) -> &'static Regex {
+    static PATTERNS: [OnceLock<Regex>; RULES.len()] = [const { OnceLock::new() }; RULES.len()];
+    PATTERNS[rule].get_or_init(|| {
+        RegexBuilder::new(RULES[rule].pattern).unicode(false).build().expect("each rule is tested")
+    })
+}
+
+#[cfg(test)]
+mod tests;

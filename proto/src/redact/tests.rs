@@ -1,0 +1,107 @@
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::*;
+
+/// Rule, the text around the secret, and the secret. `@N` stands for N made-up characters.
+const SAMPLES: &[(&str, &str, &str)] = &[
+    (
+        "private-key",
+        "{}",
+        "-----BEGIN RSA PRIVATE KEY-----\n@64\n@20=\n-----END RSA PRIVATE KEY-----",
+    ),
+    ("private-key", "{} (cut off)", "-----BEGIN OPENSSH PRIVATE KEY-----\n@64\n@64"),
+    ("age-key", "{}", "AGE-SECRET-KEY-1QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQPQ7QQP"),
+    ("aws-key", "{}", "AKIAQ7QQPQ7QQPQ7QQPQ"),
+    ("github-token", "{}", "ghp_@36"),
+    ("github-token", "{}", "github_pat_@22_@59"),
+    ("gitlab-token", "{}", "glpat-@20"),
+    ("anthropic-key", "{}", "sk-ant-api03-@90"),
+    ("openai-key", "{}", "sk-proj-@60"),
+    ("openai-key", "{}", "sk-@48"),
+    ("stripe-key", "{}", "sk_live_@24"),
+    ("slack-token", "{}", "xoxb-1234-5678-@24"),
+    ("webhook", "https://hooks.slack.com/services/{}", "T0/B0/@24"),
+    ("google-key", "{}", "AIza@35"),
+    ("registry-token", "{}", "npm_@36"),
+    ("model-hub-token", "{}", "hf_@34"),
+    ("sendgrid-key", "{}", "SG.@22.@43"),
+    ("cloud-token", "{}", "tskey-auth-@30"),
+    ("telegram-token", "{}", "123456789:AA@33"),
+    ("jwt", "{}", "eyJ@17.eyJ@30.@43"),
+    ("url-password", "postgres://u:{}@db.example/app", "pw"),
+    ("url-password", "redis://:{}@cache:6379", "p@ss!wörd"),
+    ("authorization", "Authorization: Bearer {}", "@32"),
+    ("password", r#""password": "{}""#, "correct horse"),
+    ("password", "DB_PASSWORD={}", "swordfish"),
+    ("password", "my password for the NAS is {}.", "hunter22!x"),
+    ("password", "password: {}", "s3cr3t-Pw"),
+    ("assigned-key", "aws_secret_access_key = {}", "@20/@19"),
+    ("assigned-key", "API_KEY={}", "0b6f2c1e-5a77-4d0c-9a41-3f8e6d2b7c10"),
+    ("command-password", "curl -s -u ada:{} localhost", "letmein"),
+    ("sql-password", "CREATE USER ada WITH PASSWORD '{}';", "letmein"),
+];
+
+const NEAR_MISSES: &[&str] = &[
+    "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+    "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+    "session 0b6f2c1e-5a77-4d0c-9a41-3f8e6d2b7c10",
+    "https://example.com:8080/users/@ada and ssh://git@example.com:22/a.git",
+    "postgres://app:${DB_PASSWORD}@db/app",
+    "password = os.environ[\"DB_PASSWORD\"]",
+    "password: Option<String>, token = settings.github_access_token",
+    "DB_PASSWORD=$DB_PASSWORD and PASSWORD=<yours>",
+    "the password is required, and the password was changed.",
+    "max_token = 4096; a task-management-application-server; Bearer authentication",
+    "-----BEGIN PUBLIC KEY-----",
+    "secret: /run/secrets/db_password_2",
+];
+
+fn made_up(template: &str) -> String {
+    let counts = regex::Regex::new("@([0-9]+)").unwrap();
+    let fill = |found: &regex::Captures| {
+        "a7Qz".chars().cycle().take(found[1].parse().unwrap()).collect::<String>()
+    };
+    counts.replace_all(template, fill).into_owned()
+}
+
+#[test]
+fn each_sample_is_redacted_alone_and_inside_text() {
+    for (rule, around, secret) in SAMPLES {
+        let text = around.replace("{}", &made_up(secret));
+        let clean = around.replace("{}", &format!("[redacted:{rule}]"));
+        assert_eq!(redact(&text), clean);
+        assert_eq!(redact(&format!("größer\n{text} änd")), format!("größer\n{clean} änd"));
+        assert_eq!(broken_rule(&text), Some(*rule));
+        assert_eq!(broken_rule(&clean), None, "{clean}");
+    }
+}
+
+#[test]
+fn every_rule_has_a_sample() {
+    for (at, rule) in RULES.iter().enumerate() {
+        let matches = |(_, around, secret): &(_, &str, &str)| {
+            pattern(at).is_match(around.replace("{}", &made_up(secret)).as_bytes())
+        };
+        assert!(SAMPLES.iter().any(matches), "{}", rule.name);
+    }
+}
+
+#[test]
+fn near_misses_are_left_alone() {
+    for text in NEAR_MISSES {
+        assert_eq!(redact(text), *text);
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn no_surrounding_text_hides_a_secret(before: String, after: String, at in 0..SAMPLES.len()) {
+        let (_, around, secret) = SAMPLES[at];
+        let text = around.replace("{}", &made_up(secret));
+        let surrounded = format!("{before} {text} {after}");
+        prop_assert!(!redact(&surrounded).contains(&text));
+    }
+}
