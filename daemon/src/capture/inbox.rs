@@ -1,0 +1,106 @@
+//! What hooks leave for the writer.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use foldhash::HashMap;
+use memd_proto::home::{Home, create_private_folder};
+use memd_proto::spool::{self, HookCall};
+use parking_lot::Mutex;
+
+use crate::model::Uid;
+use crate::store::Store;
+
+/// A change to what a conversation's model has in its context.
+#[derive(Clone, Debug)]
+pub enum Note {
+    Injected { conversation: Uid, record: Uid, tokens: u32 },
+    Compacted { conversation: Uid },
+}
+
+pub struct Inbox {
+    home: Home,
+    /// One `write` makes a call survive `kill -9`, at a fraction of a commit's cost.
+    journal: Mutex<File>,
+    /// Not committed yet. Losing these to a crash only repeats a memory once.
+    notes: Mutex<Vec<Note>>,
+}
+
+impl Inbox {
+    pub fn open(home: &Home) -> Result<Self> {
+        create_private_folder(&home.spool())?;
+        let inbox = Self {
+            home: home.clone(),
+            journal: Mutex::new(open_journal(home)?),
+            notes: Mutex::default(),
+        };
+        // A crash may have left half a line, which must not spoil the next.
+        inbox.waiting_files()?;
+        Ok(inbox)
+    }
+
+    pub fn journal(&self, call: &HookCall) -> Result<()> {
+        let line = call.to_line()?;
+        let mut journal = self.journal.lock();
+        journal
+            .write_all(&line)
+            .inspect_err(|_| drop(journal.write(b"\n")))
+            .context("can't journal the hook's call")
+    }
+
+    pub fn note(&self, notes: impl IntoIterator<Item = Note>) {
+        self.notes.lock().extend(notes);
+    }
+
+    /// The records that the conversation has been given since it was last compacted, with their tokens.
+    pub fn injected(&self, store: &Store, wanted: Uid) -> Result<HashMap<Uid, u32>> {
+        // Notes first: one that is committed meanwhile is then seen twice, not missed.
+        let notes = self.notes.lock().clone();
+        let mut injected: HashMap<_, _> = store.injections(wanted)?.into_iter().collect();
+        for note in notes {
+            match note {
+                Note::Injected { conversation, record, tokens } if conversation == wanted => {
+                    injected.insert(record, tokens);
+                }
+                Note::Compacted { conversation } if conversation == wanted => injected.clear(),
+                _ => {}
+            }
+        }
+        Ok(injected)
+    }
+
+    /// Moves the journal into the spool, and lists the spool.
+    pub(super) fn waiting_files(&self) -> Result<Vec<PathBuf>> {
+        if self.journal.lock().metadata()?.len() > 0 {
+            create_private_folder(&self.home.spool())?;
+            // Until the swap, calls still go to the moved file, which is read only afterwards.
+            fs::rename(journal_path(&self.home), spool::next_file(&self.home))?;
+            let fresh = open_journal(&self.home)?;
+            *self.journal.lock() = fresh;
+        }
+        Ok(spool::waiting_files(&self.home))
+    }
+
+    pub(super) fn uncommitted_notes(&self) -> Vec<Note> {
+        self.notes.lock().clone()
+    }
+
+    pub(super) fn notes_committed(&self, count: usize) {
+        self.notes.lock().drain(..count);
+    }
+}
+
+fn journal_path(home: &Home) -> PathBuf {
+    home.state.join("journal.jsonl")
+}
+
+fn open_journal(home: &Home) -> Result<File> {
+    let path = journal_path(home);
+    File::options()
+        .create(true)
+        .append(true)
+        .open(&path)
+        .with_context(|| format!("can't open {}", path.display()))
+}

@@ -1,0 +1,208 @@
+//! Turning one conversation's messages into turns, each once.
+//!
+//! A message can arrive in a hook's payload, in the transcript, or in both in
+//! either order, and the two share no id. Each turn remembers where it has been
+//! seen, and a message from the other source with the same words is that turn.
+
+use anyhow::Result;
+use memd_proto::redact::Redacted;
+
+use super::clean::is_internal_prompt;
+use super::{Event, Item, Message, Phase};
+use crate::config::Clock;
+use crate::model::{Conversation, MAX_TEXT_BYTES, Moment, Role, ToolCall, Turn, Uid};
+use crate::store::{RowId, Source};
+use crate::text::{Gist, clipped, cues};
+use crate::write::Batch;
+
+const MAX_TOOL_CALLS: usize = 50;
+
+pub struct Sitting<'a> {
+    batch: &'a Batch<'a>,
+    clock: &'a Clock,
+    conversation: &'a Conversation,
+    row: RowId,
+    project: Option<Uid>,
+    branch: Option<String>,
+    time: Moment,
+    /// The turn that tool calls follow, and its calls once they have changed.
+    last_turn: Option<RowId>,
+    tools: Option<Vec<ToolCall>>,
+    injected: Option<Gist>,
+    pub is_internal: bool,
+}
+
+impl<'a> Sitting<'a> {
+    pub fn open(
+        batch: &'a Batch,
+        clock: &'a Clock,
+        conversation: &'a Conversation,
+        row: RowId,
+        (project, branch): (Option<Uid>, Option<String>),
+        time: Moment,
+    ) -> Result<Self> {
+        let last_turn = batch.store.last_turn(row)?;
+        Ok(Self {
+            batch,
+            clock,
+            conversation,
+            row,
+            project,
+            branch,
+            time,
+            last_turn,
+            tools: None,
+            injected: None,
+            is_internal: false,
+        })
+    }
+
+    pub fn take_payload(&mut self, event: &Event) -> Result<()> {
+        let role = if event.phase == Phase::Prompt { Role::User } else { Role::Assistant };
+        let is_said = |text: &String| {
+            !text.is_empty() && !(role == Role::User && cues::is_slash_command(text))
+        };
+        let Some(text) = event.text.clone().filter(is_said) else { return Ok(()) };
+        let id = format!("{} {} {} {text}", event.conversation, event.exchange, role.name());
+        self.take_message(Message { id, role, text, time: None, branch: None }, Source::Payload)
+    }
+
+    pub fn take_item(&mut self, item: Item) -> Result<()> {
+        match item {
+            Item::Message(message) => self.take_message(message, Source::Transcript)?,
+            Item::ToolCall(call) => {
+                let tools = self.tools()?;
+                if tools.len() < MAX_TOOL_CALLS && tools.iter().all(|known| known.id != call.id) {
+                    tools.push(call);
+                }
+            }
+            Item::ToolResult { id, error } => {
+                if let Some(call) = self.tools()?.iter_mut().find(|call| call.id == id) {
+                    (call.succeeded, call.error) =
+                        (Some(error.is_none()), error.as_deref().map(Redacted::new));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub fn close(mut self) -> Result<()> {
+        self.move_to(None)
+    }
+
+    fn take_message(&mut self, message: Message, source: Source) -> Result<()> {
+        self.is_internal |= message.role == Role::User
+            && self.last_turn.is_none()
+            && is_internal_prompt(&message.text);
+        if self.is_internal {
+            return Ok(());
+        }
+        let store = self.batch.store;
+        let uid = Uid::derived(&[
+            "turn",
+            &self.conversation.namespace,
+            &self.conversation.host,
+            &Redacted::new(&message.id),
+        ]);
+        if let Some((row, turn, conversation)) = store.sighted_turn(uid)? {
+            if conversation != self.row {
+                // A fork has its parent's turns in its context.
+                store.add_injection(self.conversation.uid, turn, 0)?;
+            }
+            return self.move_to(Some(row));
+        }
+
+        let text =
+            Redacted::trusted(clipped(&Redacted::new(&message.text), MAX_TEXT_BYTES).into_owned());
+        if let Some((row, source)) = self.twin(&text, message.role, source)? {
+            store.add_sighting(uid, row, source)?;
+            return self.move_to(Some(row));
+        }
+        // Hosts write UTC, but "yesterday" is meant in the local day.
+        let written = message.time.and_then(|time| Moment::parse(&time, &self.clock.zone).ok());
+        let turn = Turn {
+            uid,
+            conversation: self.conversation.uid,
+            reference: None,
+            role: message.role,
+            speaker: None,
+            time: written.map_or(self.time, |time| {
+                if time.offset_seconds == 0 { self.clock.at(time.ms) } else { time }
+            }),
+            is_echo: message.role == Role::Assistant && self.is_echo(&text)?,
+            text,
+            machine: self.batch.machine.into(),
+            project: self.project,
+            branch: message.branch.or_else(|| self.branch.clone()),
+            tools: Vec::new(),
+        };
+        let row = self.batch.add_turn(self.row, &turn, !turn.is_echo)?;
+        row.map_or(Ok(()), |row| store.add_sighting(uid, row, source))?;
+        self.move_to(row)
+    }
+
+    /// The turn that the other source has brought already, and the source to mark it as seen in.
+    fn twin(&self, text: &str, role: Role, source: Source) -> Result<Option<(RowId, Source)>> {
+        let unseen = self.batch.store.turns_unseen_in(source, self.row, role)?;
+        if let Some((row, _)) = unseen.iter().find(|(_, stored)| stored == text) {
+            return Ok(Some((*row, source)));
+        }
+        // A payload has a reply whole, where the transcript has a line for each of its blocks.
+        let Some((row, stored)) = unseen.first().filter(|_| role == Role::Assistant) else {
+            return Ok(None);
+        };
+        let is_latest = Some(*row) == self.last_turn;
+        Ok(match source {
+            Source::Payload => {
+                (is_latest && text.ends_with(&format!("\n{stored}"))).then_some((*row, source))
+            }
+            Source::Transcript if stored.ends_with(&format!("\n{text}")) => Some((*row, source)),
+            Source::Transcript => {
+                stored.contains(&format!("{text}\n")).then_some((*row, Source::Payload))
+            }
+        })
+    }
+
+    /// Whether a reply says next to nothing but what memd gave the model.
+    fn is_echo(&mut self, text: &str) -> Result<bool> {
+        if self.injected.is_none() {
+            let mut gist = Gist::default();
+            for (record, _) in self
+                .batch
+                .store
+                .injections(self.conversation.uid)?
+                .into_iter()
+                .filter(|&(_, tokens)| tokens > 0)
+            {
+                let memory =
+                    self.batch.store.memory_by_uid(record)?.map(|memory| memory.full_text());
+                let turn = self
+                    .batch
+                    .store
+                    .turn_by_uid(record)?
+                    .map(|stored| clipped(&stored.turn.text, 2000).into_owned());
+                gist.extend(Gist::of(&memory.or(turn).unwrap_or_default()));
+            }
+            self.injected = Some(gist);
+        }
+        Ok(self
+            .injected
+            .as_ref()
+            .is_some_and(|injected| !injected.is_empty() && Gist::of(text).is_echo_of(injected)))
+    }
+
+    fn tools(&mut self) -> Result<&mut Vec<ToolCall>> {
+        let stored = match (&self.tools, self.last_turn) {
+            (None, Some(row)) => self.batch.store.turn(row)?.map(|stored| stored.turn.tools),
+            _ => None,
+        };
+        Ok(self.tools.get_or_insert(stored.unwrap_or_default()))
+    }
+
+    fn move_to(&mut self, turn: Option<RowId>) -> Result<()> {
+        match (std::mem::replace(&mut self.last_turn, turn), self.tools.take()) {
+            (Some(row), Some(tools)) => self.batch.store.set_turn_tools(row, &tools),
+            _ => Ok(()),
+        }
+    }
+}

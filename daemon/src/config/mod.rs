@@ -1,0 +1,217 @@
+//! The settings in `config.toml`, with their defaults.
+
+mod clock;
+mod input;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::num::{NonZeroU16, NonZeroU32};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+
+use crate::model::named_enum;
+pub use clock::Clock;
+pub use input::decoded;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// Absent, nothing leaves the machine.
+    pub llm: Option<Llm>,
+    pub distil: Distil,
+    pub recall: Recall,
+    pub http: Option<Http>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "LlmTable")]
+pub struct Llm {
+    pub provider: Provider,
+    pub model: Option<String>,
+    pub timeout_seconds: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Provider {
+    Endpoint(Endpoint),
+    Agent(Agent),
+}
+
+#[derive(Clone, Debug)]
+pub struct Endpoint {
+    pub base_url: String,
+    pub api_key: Option<String>,
+    pub api_key_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Agent {
+    pub cli: AgentCli,
+    pub path: Option<PathBuf>,
+    pub env: BTreeMap<String, String>,
+}
+
+named_enum!(AgentCli { Claude = "claude", Agy = "agy" });
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LlmTable {
+    base_url: Option<String>,
+    api_key: Option<String>,
+    api_key_file: Option<PathBuf>,
+    cli: Option<AgentCli>,
+    cli_path: Option<PathBuf>,
+    #[serde(default)]
+    cli_env: BTreeMap<String, String>,
+    model: Option<String>,
+    timeout_seconds: Option<NonZeroU32>,
+}
+
+impl TryFrom<LlmTable> for Llm {
+    type Error = &'static str;
+
+    fn try_from(table: LlmTable) -> Result<Self, Self::Error> {
+        let provider = match (table.base_url, table.cli) {
+            (Some(url), None) if !url.starts_with("http://") && !url.starts_with("https://") => {
+                return Err("`base_url` must start with http:// or https://");
+            }
+            (Some(base_url), None) => Provider::Endpoint(Endpoint {
+                base_url,
+                api_key: table.api_key,
+                api_key_file: table.api_key_file,
+            }),
+            (None, Some(cli)) => {
+                Provider::Agent(Agent { cli, path: table.cli_path, env: table.cli_env })
+            }
+            _ => return Err("set either `base_url` or `cli`"),
+        };
+        Ok(Self {
+            provider,
+            model: table.model,
+            timeout_seconds: table.timeout_seconds.map_or(180, NonZeroU32::get),
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Distil {
+    pub idle_seconds: u32,
+    pub max_wait_seconds: u32,
+}
+
+impl Default for Distil {
+    fn default() -> Self {
+        Self { idle_seconds: 300, max_wait_seconds: 900 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recall {
+    /// Tokens injected for one prompt.
+    pub budget_tokens: u32,
+    /// Tokens injected into one conversation, between compactions.
+    pub conversation_tokens: u32,
+    /// Hits injected for one prompt, beside pins and links.
+    pub top_k: u32,
+    /// How sure the gate must be that memory has an answer.
+    pub threshold: Between<0, 1>,
+    pub recency_weight: Between<0, 10>,
+    pub meaning_weight: Between<0, 10>,
+    /// 1 picks by score alone, 0 by difference from what is picked already.
+    pub mmr_lambda: Between<0, 1>,
+}
+
+impl Default for Recall {
+    fn default() -> Self {
+        Self {
+            budget_tokens: 600,
+            conversation_tokens: 6000,
+            top_k: 8,
+            threshold: Between(0.5),
+            recency_weight: Between(1.0),
+            meaning_weight: Between(1.0),
+            mmr_lambda: Between(0.7),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "f32")]
+pub struct Between<const LOW: u8, const HIGH: u8>(pub f32);
+
+impl<const LOW: u8, const HIGH: u8> TryFrom<f32> for Between<LOW, HIGH> {
+    type Error = String;
+
+    fn try_from(number: f32) -> Result<Self, String> {
+        let is_within = (f32::from(LOW)..=f32::from(HIGH)).contains(&number);
+        is_within
+            .then_some(Self(number))
+            .ok_or_else(|| format!("expected a number from {LOW} to {HIGH}"))
+    }
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Http {
+    pub port: Option<NonZeroU16>,
+}
+
+impl Config {
+    pub fn load(file: &Path) -> Result<Self> {
+        match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+            text => {
+                Self::parse(&text.with_context(|| format!("can't read {}", file.display()))?, file)
+            }
+        }
+    }
+
+    /// The message names the key but does not show its line, which may hold an API key.
+    fn parse(text: &str, file: &Path) -> Result<Self> {
+        let describe = |error: &toml::de::Error, key: Option<String>| {
+            let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count();
+            let written_key = text
+                .lines()
+                .nth(line)
+                .and_then(|line| Some(line.split_once('=')?.0.trim().to_owned()));
+            let key = key.or(written_key).map(|key| format!(", key `{key}`")).unwrap_or_default();
+            anyhow!("{}, line {}{key}: {}", file.display(), line + 1, error.message())
+        };
+        let document = toml::Deserializer::parse(text).map_err(|error| describe(&error, None))?;
+        serde_path_to_error::deserialize(document)
+            .map_err(|error| describe(error.inner(), Some(error.path().to_string())))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wrong_config_names_the_file_line_and_key() {
+        for (text, start) in [
+            (
+                "[distil]\n\nidle_secs = 3",
+                "config.toml, line 3, key `distil.idle_secs`: unknown field",
+            ),
+            (
+                "[distil]\nidle_seconds = \"soon\"",
+                "config.toml, line 2, key `distil.idle_seconds`: invalid type",
+            ),
+            (
+                "[recall]\nmmr_lambda = 7",
+                "config.toml, line 2, key `recall.mmr_lambda`: expected a number from 0 to 1",
+            ),
+            ("\n[llm]\nmodel = \"m\"", "config.toml, line 2, key `llm`: set either"),
+            ("[llm]\napi_key = hidden", "config.toml, line 2, key `api_key`: "),
+        ] {
+            let message = Config::parse(text, Path::new("config.toml")).unwrap_err().to_string();
+            assert!(message.starts_with(start) && !message.contains("hidden"), "{message}");
+        }
+    }
+}

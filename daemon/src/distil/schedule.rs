@@ -1,0 +1,87 @@
+//! When a conversation is distilled. These take the time as an argument and do nothing.
+
+use std::time::Duration;
+
+use crate::config::Distil;
+use crate::llm::Failure;
+use crate::store::{Retry, Waiting};
+
+const FIRST_RETRY_MS: i64 = 1000;
+const LONGEST_RETRY_MS: i64 = 6 * 3_600_000;
+
+/// The conversation to distil next, and when. Of those that are due, the liveliest goes first.
+pub fn next<'a>(
+    waiting: &'a [Waiting],
+    settings: &Distil,
+    paused_until_ms: i64,
+    now_ms: i64,
+) -> Option<(&'a Waiting, i64)> {
+    let paused_until_ms =
+        if paused_until_ms > now_ms + LONGEST_RETRY_MS { 0 } else { paused_until_ms };
+    let timed = waiting.iter().map(|waiting| {
+        (waiting, due_ms(waiting, settings, now_ms).max(paused_until_ms).max(now_ms))
+    });
+    timed
+        .min_by_key(|(waiting, due_ms)| (*due_ms, waiting.retry.is_some(), -waiting.last_queued_ms))
+}
+
+/// A time in the future means that the clock was set back. Waiting for it could take years.
+fn due_ms(waiting: &Waiting, settings: &Distil, now_ms: i64) -> i64 {
+    match &waiting.retry {
+        Some(retry) if retry.last_failure_ms <= now_ms => retry.retry_ms,
+        None if waiting.last_queued_ms <= now_ms => {
+            let quiet_ms = waiting.last_queued_ms + i64::from(settings.idle_seconds) * 1000;
+            quiet_ms.min(waiting.first_queued_ms + i64::from(settings.max_wait_seconds) * 1000)
+        }
+        _ => now_ms,
+    }
+}
+
+pub fn after_failure(earlier: Option<&Retry>, failure: &Failure, now_ms: i64) -> Retry {
+    let failures = earlier.map_or(0, |retry| retry.failures) + 1;
+    Retry {
+        failures,
+        first_failure_ms: earlier.map_or(now_ms, |retry| retry.first_failure_ms),
+        last_failure_ms: now_ms,
+        retry_ms: now_ms + back_off_ms(failures, failure.retry_after),
+        cause: failure.cause.clone(),
+    }
+}
+
+pub fn back_off_ms(failures: u32, retry_after: Option<Duration>) -> i64 {
+    let asked_ms =
+        retry_after.map_or(0, |wait| wait.as_millis().min(LONGEST_RETRY_MS as u128) as i64);
+    (FIRST_RETRY_MS << (failures - 1).min(20)).min(LONGEST_RETRY_MS).max(asked_ms)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn due(first_queued_s: i64, last_queued_s: i64, now_s: i64) -> i64 {
+        let waiting = Waiting {
+            conversation: 1,
+            first_queued_ms: first_queued_s * 1000,
+            last_queued_ms: last_queued_s * 1000,
+            last_turn: 1,
+            retry: None,
+        };
+        next(&[waiting], &Distil::default(), 0, now_s * 1000).unwrap().1 / 1000
+    }
+
+    #[test]
+    fn quiet_or_the_longest_wait_whichever_comes_first() {
+        assert_eq!(due(0, 100, 100), 400);
+        assert_eq!(due(0, 800, 800), 900);
+        assert_eq!(due(5000, 5000, 10), 10);
+    }
+
+    #[test]
+    fn retries_double_and_honour_the_provider() {
+        assert_eq!(
+            [1, 2, 3, 99].map(|failures| back_off_ms(failures, None)),
+            [1000, 2000, 4000, LONGEST_RETRY_MS]
+        );
+        assert_eq!(back_off_ms(1, Some(Duration::from_secs(30))), 30_000);
+    }
+}

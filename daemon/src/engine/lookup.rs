@@ -1,0 +1,71 @@
+//! From what a user typed to the record that it names.
+
+use anyhow::{Result, bail};
+
+use crate::model::{Kind, Memory, Uid};
+use crate::recall::Projects;
+use crate::store::{Store, StoredTurn};
+
+pub enum Record {
+    Memory(Box<Memory>),
+    Turn(Box<StoredTurn>),
+}
+
+pub struct Lookup<'a> {
+    pub store: &'a Store,
+    pub namespace: &'a str,
+    pub here: Projects,
+}
+
+impl Lookup<'_> {
+    pub fn record(&self, id: &str) -> Result<Record> {
+        match self.find(id)? {
+            Some(record) => Ok(record),
+            None => bail!("there is no memory or turn {id:?}"),
+        }
+    }
+
+    /// A name means this project's memory, else the global one, else the only one there is.
+    pub fn find(&self, id: &str) -> Result<Option<Record>> {
+        let mut memories = self.store.current_memories_named(self.namespace, id)?;
+        if let Some((kind, name)) = id.split_once(':').filter(|_| memories.is_empty()) {
+            memories = self.store.current_memories_named(self.namespace, name)?;
+            memories.retain(|memory| Some(memory.kind()) == Kind::parse(kind));
+        }
+        let distance = |memory: &Memory| match memory.project {
+            Some(project) if self.here == Projects::One(project) => 0,
+            None => 1,
+            Some(_) => 2,
+        };
+        let nearest = memories.iter().map(distance).min();
+        memories.retain(|memory| Some(distance(memory)) == nearest);
+
+        let mut turns = Vec::new();
+        if let Some(range) = Uid::range_of_prefix(id).filter(|_| memories.is_empty()) {
+            memories = self.store.memories_between(self.namespace, range)?;
+            turns = self.store.turns_between(self.namespace, range)?;
+        }
+        if memories.len() + turns.len() > 1 {
+            let memories =
+                memories.iter().map(|memory| format!("{} {}", memory.kind().name(), memory.uid));
+            let turns = turns.iter().map(|stored| format!("turn {}", stored.turn.uid));
+            bail!(
+                "{id:?} is ambiguous; use one of these ids: {}",
+                memories.chain(turns).collect::<Vec<_>>().join(", ")
+            );
+        }
+        Ok(memories
+            .pop()
+            .map(|memory| Record::Memory(memory.into()))
+            .or(turns.pop().map(|turn| Record::Turn(turn.into()))))
+    }
+
+    pub fn memory(&self, id: &str) -> Result<Memory> {
+        match self.record(id)? {
+            Record::Memory(memory) => Ok(*memory),
+            Record::Turn(_) => {
+                bail!("{id:?} is a turn, not a memory; `memctl add` makes a fact of its words")
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! The operations that users can ask for, whichever door they come through.
+
+mod add;
+mod capturing;
+mod edit;
+mod found;
+mod hook;
+mod inject;
+mod lookup;
+mod search;
+mod status;
+mod transfer;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use anyhow::{Context, Result};
+use memd_proto::home::{Folders, Home, user_home};
+use parking_lot::{Mutex, RwLock};
+use tokio::sync::{Notify, watch};
+use tracing::warn;
+
+pub use add::Added;
+pub use edit::{LinkView, Shown};
+pub use found::Found;
+pub use inject::block;
+pub use status::Status;
+
+use crate::capture::{Inbox, Recorder};
+use crate::config::{Clock, Config};
+use crate::distil::Distiller;
+use crate::project::{Locator, Place};
+use crate::recall::Weights;
+use crate::recall::index::Index;
+use crate::store::Store;
+use crate::text::vectors::Table;
+use crate::write::{Desk, Writer};
+
+pub struct Engine {
+    pub home: Home,
+    folders: Folders,
+    clock: Clock,
+    config: watch::Sender<Arc<Config>>,
+    weights: RwLock<Weights>,
+    pub index: Arc<RwLock<Index>>,
+    /// For quick reads on the serving thread. Long ones open their own.
+    reader: Mutex<Store>,
+    writer: Writer,
+    recorder: Recorder,
+    /// There is something in the journal or the spool.
+    pub has_mail: Notify,
+    pub distiller: Distiller,
+    /// Conversations whose transcripts may still grow.
+    watched: Mutex<Vec<capturing::Watched>>,
+    /// Why the word vectors or captured turns are not in use, if they are not.
+    problems: Mutex<status::Problems>,
+}
+
+impl Engine {
+    /// The thread is the writer's; `close` ends it.
+    pub fn open(home: Home, clock: Clock) -> Result<(Self, JoinHandle<()>)> {
+        let folders = home.folders()?;
+        let config = Config::load(&folders.config_file())?;
+        let (table, table_problem) = open_table(&folders.word_vectors());
+        let desk = Desk::open(&folders, clock.clone(), table)?;
+        let (index, reader) =
+            (desk.index.clone(), Mutex::new(Store::open_for_reading(&folders.store())?));
+        let recorder = Recorder {
+            inbox: Arc::new(Inbox::open(&home)?),
+            locator: Arc::new(Locator::new(user_home().ok())),
+        };
+        let (writer, thread) = Writer::spawn(desk)?;
+        let weights = RwLock::new(Weights::new(&config.recall));
+        let config = watch::Sender::new(Arc::new(config));
+        let engine = Self {
+            distiller: Distiller::new(writer.clone(), clock.clone(), config.subscribe()),
+            problems: Mutex::new(status::Problems { table: table_problem, ..Default::default() }),
+            has_mail: Notify::new(),
+            watched: Mutex::default(),
+            home,
+            folders,
+            clock,
+            config,
+            weights,
+            index,
+            reader,
+            writer,
+            recorder,
+        };
+        Ok((engine, thread))
+    }
+
+    /// Takes up the config and the word vectors anew. A wrong config leaves the old one in force.
+    pub async fn reload(&self) -> Result<()> {
+        let config = Config::load(&self.folders.config_file());
+        self.problems.lock().config =
+            config.as_ref().err().map(|error| format!("The config was not reloaded: {error:#}."));
+        let config = config?;
+        *self.weights.write() = Weights::new(&config.recall);
+        self.config.send_replace(Arc::new(config));
+        self.distiller.wake.notify_one();
+        self.has_mail.notify_one();
+
+        let path = self.folders.word_vectors();
+        self.problems.lock().table = self
+            .writer
+            .run(move |desk| {
+                let (table, problem) = open_table(&path);
+                desk.change_table(table).map(|()| problem)
+            })
+            .await?;
+        Ok(())
+    }
+
+    /// Stores what hooks have left, and lets the writer finish.
+    pub async fn close(&self) {
+        self.settle().await;
+        self.writer.finish();
+    }
+
+    fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
+    }
+
+    fn place(&self, folder: &str) -> Place {
+        self.recorder.locator.locate(Path::new(folder))
+    }
+
+    /// Runs a long read off the serving thread.
+    async fn read_apart<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Store) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let file = self.folders.store();
+        let read = move || {
+            let outcome = read(&Store::open_for_reading(&file)?);
+            crate::platform::release_memory();
+            outcome
+        };
+        tokio::task::spawn_blocking(read).await.context("the read failed inside memd")?
+    }
+}
+
+/// Without a usable table, everything else works.
+fn open_table(path: &Path) -> (Option<Arc<Table>>, Option<String>) {
+    match path.exists().then(|| Table::open(path)).transpose() {
+        Ok(table) => (table.map(Arc::new), None),
+        Err(error) => {
+            warn!(cause = format!("{error:#}"), "the word vectors are not used");
+            (
+                None,
+                Some(format!(
+                    "The word vectors are not used: {error:#}. Run `memctl model install`."
+                )),
+            )
+        }
+    }
+}

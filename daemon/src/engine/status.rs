@@ -1,0 +1,110 @@
+//! What is stored, what waits, and what is wrong.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::ValueEnum;
+use memd_proto::host::Host;
+use memd_proto::message::Caller;
+use serde::Serialize;
+
+use super::Engine;
+use crate::capture::health;
+use crate::config::Provider;
+use crate::distil::{DROPPED_CLAIMS, Outcome};
+use crate::model::DAY_MS;
+use crate::store::Store;
+
+#[derive(Debug, Default)]
+pub struct Problems {
+    pub table: Option<String>,
+    pub capture: Option<String>,
+    pub config: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Status {
+    pub pid: u32,
+    pub version: &'static str,
+    pub memories: u32,
+    pub turns: u32,
+    pub pending_turns: u32,
+    pub dropped_claims: u32,
+    /// Where turns are sent to be distilled.
+    pub llm: Option<String>,
+    /// Why the pending turns are not distilled yet, if the LLM has failed.
+    pub llm_error: Option<String>,
+    pub word_vectors: Option<String>,
+    pub store: PathBuf,
+    pub config: PathBuf,
+    pub warnings: Vec<String>,
+}
+
+impl Engine {
+    pub async fn status(&self, caller: &Caller) -> Result<Status> {
+        self.settle().await;
+        let namespace = caller.namespace.clone();
+        let count = move |store: &Store| {
+            Ok([
+                store.memory_count(&namespace)?,
+                store.turn_count(&namespace)?,
+                store.pending_count(&namespace)?,
+            ])
+        };
+        let [memories, turns, pending_turns] =
+            self.read_apart(move |store| store.atomically(|| count(store))).await?;
+        let silences = self.silences().await?;
+        let store = self.reader.lock();
+        let mut warnings = self.warnings(&store)?;
+        warnings.extend(silences.iter().filter_map(health::Silence::warning));
+        Ok(Status {
+            pid: std::process::id(),
+            version: env!("CARGO_PKG_VERSION"),
+            memories,
+            turns,
+            pending_turns,
+            dropped_claims: store.setting(DROPPED_CLAIMS)?.unwrap_or(0),
+            llm: self.config().llm.as_ref().map(|llm| match &llm.provider {
+                Provider::Endpoint(endpoint) => {
+                    memd_proto::redact::redact(&endpoint.base_url).into_owned()
+                }
+                Provider::Agent(agent) => agent.cli.name().into(),
+            }),
+            llm_error: store.longest_failure()?.map(|(_, cause)| cause),
+            word_vectors: self.index.read().table().map(|table| table.name().into()),
+            store: self.folders.store(),
+            config: self.folders.config_file(),
+            warnings,
+        })
+    }
+
+    /// `None` without an LLM.
+    pub async fn flush(&self) -> Result<Option<Outcome>> {
+        self.settle().await;
+        let outcome = self.distiller.flush().await?;
+        Ok(self.config().llm.is_some().then_some(outcome))
+    }
+
+    /// What the user should hear of at the start of a conversation.
+    pub(super) fn warnings(&self, store: &Store) -> Result<Vec<String>> {
+        let problems = self.problems.lock();
+        let mut warnings: Vec<_> = [&problems.capture, &problems.config, &problems.table]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect();
+        for &host in Host::value_variants() {
+            warnings.extend(health::unreadable_transcripts(store, host)?);
+        }
+        if let Some((since_ms, cause)) =
+            store.longest_failure()?.filter(|_| self.config().llm.is_some())
+            && self.clock.now_ms() - since_ms >= DAY_MS
+        {
+            warnings.push(format!(
+                "memd's LLM has been failing since {}: {cause}. Turns are still kept and recalled.",
+                self.clock.at(since_ms).date()
+            ));
+        }
+        Ok(warnings)
+    }
+}

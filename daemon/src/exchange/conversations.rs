@@ -1,0 +1,168 @@
+//! The conversation format: a turn a line.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use foldhash::HashMap;
+use memd_proto::message::Caller;
+use memd_proto::redact::Redacted;
+use serde_json::Value;
+
+use super::import::{Format, Imported};
+use crate::config::Clock;
+use crate::model::{Actor, Conversation, MAX_TEXT_BYTES, Moment, Role, Turn, Uid};
+use crate::project::Locator;
+use crate::store::RowId;
+use crate::write::Desk;
+
+pub struct Conversations {
+    caller: Caller,
+    locator: Arc<Locator>,
+    is_to_distil: bool,
+    conversations: HashMap<String, (RowId, Uid)>,
+    projects: HashMap<String, Option<Uid>>,
+}
+
+pub struct Said {
+    conversation: Redacted,
+    id: Option<Redacted>,
+    role: Role,
+    speaker: Option<Redacted>,
+    time: Moment,
+    text: Redacted,
+    folder: String,
+}
+
+impl Conversations {
+    pub fn new(caller: &Caller, locator: Arc<Locator>, is_to_distil: bool) -> Self {
+        Self {
+            caller: caller.clone(),
+            locator,
+            is_to_distil,
+            conversations: HashMap::default(),
+            projects: HashMap::default(),
+        }
+    }
+}
+
+impl Format for Conversations {
+    type Item = Said;
+
+    fn parse(line: Value, clock: &Clock) -> Result<Option<Said>> {
+        let field = |name: &str| {
+            line.as_object()?
+                .iter()
+                .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
+        };
+        let optional = |name: &str| match field(name) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(text)) => {
+                Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Redacted::new))
+            }
+            Some(Value::Number(number)) => Ok(Some(Redacted::new(&number.to_string()))),
+            Some(_) => Err(anyhow!("`{name}` must be text")),
+        };
+        let required = |name: &str| {
+            optional(name)?.with_context(|| {
+                format!("`{name}` is missing; a turn needs conversation, role, time and text")
+            })
+        };
+
+        let conversation = required("conversation")?;
+        let role = match required("role")?.to_lowercase().as_str() {
+            "user" | "human" => Role::User,
+            "assistant" | "ai" | "model" => Role::Assistant,
+            "system" | "developer" | "tool" => return Ok(None),
+            other => bail!("`role` is {other:?}, not user or assistant"),
+        };
+        let time = match field("time").and_then(Value::as_f64) {
+            // Seconds since 1970 would reach this only in the year 5138.
+            Some(number @ 1e11..1e14) => clock.at(number as i64),
+            Some(number @ 1e8..1e11) => clock.at((number * 1000.0) as i64),
+            _ => Moment::parse(&required("time")?, &clock.zone)
+                .map_err(|cause| anyhow!("`time`: {cause}"))?,
+        };
+        ensure!(
+            field("text").is_some(),
+            "`text` is missing; a turn needs conversation, role, time and text"
+        );
+        let Some(text) = optional("text")? else { return Ok(None) };
+        ensure!(
+            text.len() <= MAX_TEXT_BYTES,
+            "`text` is over the limit of {} MiB",
+            MAX_TEXT_BYTES >> 20
+        );
+        let folder = optional("cwd")?.unwrap_or_default().to_string();
+        Ok(Some(Said {
+            conversation,
+            id: optional("id")?,
+            role,
+            speaker: optional("speaker")?,
+            time,
+            text,
+            folder,
+        }))
+    }
+
+    fn store(&mut self, desk: &mut Desk, items: Vec<Said>, imported: &mut Imported) -> Result<()> {
+        for said in &items {
+            if !self.projects.contains_key(&said.folder) {
+                let folder: std::path::PathBuf =
+                    Path::new(&self.caller.folder).join(&said.folder).components().collect();
+                self.projects
+                    .insert(said.folder.clone(), desk.project(&self.locator.locate(&folder))?);
+            }
+        }
+        let namespace = &self.caller.namespace;
+        desk.batch(Actor::Import, "imported", |batch| {
+            for Said { conversation: name, id, role, speaker, time, text, folder } in items {
+                // Files reuse their ids, so only all of these together identify a turn.
+                let uid = Uid::derived(&[
+                    "import",
+                    namespace,
+                    &name,
+                    id.as_deref().unwrap_or(""),
+                    &time.ms.to_string(),
+                    role.name(),
+                    &text,
+                ]);
+                let (row, conversation) = match self.conversations.get(&*name) {
+                    Some(&known) => known,
+                    None => {
+                        // They reuse conversations' names too, so the first turn is part of one's identity.
+                        let uid = Uid::derived(&["imported conversation", &uid.to_string()]);
+                        let new = Conversation {
+                            uid,
+                            namespace: namespace.clone(),
+                            host: "import".into(),
+                            name,
+                        };
+                        *self
+                            .conversations
+                            .entry(new.name.to_string())
+                            .or_insert((batch.store.ensure_conversation(&new)?, uid))
+                    }
+                };
+                let (machine, project) = (batch.machine.into(), self.projects[&folder]);
+                let turn = Turn {
+                    uid,
+                    conversation,
+                    reference: id,
+                    role,
+                    speaker,
+                    time,
+                    text,
+                    machine,
+                    project,
+                    branch: None,
+                    tools: Vec::new(),
+                    is_echo: false,
+                };
+                imported.count_turn(batch, row, &turn, self.is_to_distil)?;
+            }
+            Ok(())
+        })
+    }
+}

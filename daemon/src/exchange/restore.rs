@@ -1,0 +1,166 @@
+//! Importing an export of ours.
+
+use anyhow::{Context, Result, ensure};
+use foldhash::HashMap;
+use memd_proto::message::Caller;
+use memd_proto::redact::redact_json;
+use serde_json::Value;
+
+use super::import::{Format, Imported};
+use super::{EXPORT_VERSION, Line};
+use crate::config::Clock;
+use crate::model::{
+    Action, Actor, Change, Conversation, Project, Tombstone, Uid, Version, taxonomy,
+};
+use crate::write::{Batch, Desk};
+
+pub struct Restore {
+    namespace: String,
+    is_to_distil: bool,
+    /// The export's projects that this store knows under another uid.
+    projects: HashMap<Uid, Uid>,
+}
+
+impl Format for Restore {
+    type Item = Line;
+
+    fn parse(mut line: Value, _: &Clock) -> Result<Option<Line>> {
+        if line["version"]["memory"]["keeps_secret"] != true {
+            redact_json(&mut line);
+        }
+        let line = serde_json::from_value(line)?;
+        if let Line::MemdExport { version } = line {
+            ensure!(
+                version <= EXPORT_VERSION,
+                "this export is from a newer memd: upgrade to read it"
+            );
+        }
+        Ok(Some(line))
+    }
+
+    fn store(&mut self, desk: &mut Desk, lines: Vec<Line>, imported: &mut Imported) -> Result<()> {
+        desk.batch(Actor::Import, "imported", |batch| {
+            lines.into_iter().try_for_each(|line| self.store_line(batch, line, imported))
+        })
+    }
+}
+
+impl Restore {
+    pub fn new(caller: &Caller, is_to_distil: bool) -> Self {
+        Self { namespace: caller.namespace.clone(), is_to_distil, projects: HashMap::default() }
+    }
+
+    fn store_line(&mut self, batch: &Batch, line: Line, imported: &mut Imported) -> Result<()> {
+        match line {
+            Line::MemdExport { .. } => Ok(()),
+            Line::Project(project) => self.store_project(batch, project),
+            Line::Conversation(conversation) => batch
+                .store
+                .ensure_conversation(&Conversation {
+                    namespace: self.namespace.clone(),
+                    ..conversation
+                })
+                .map(drop),
+            Line::Turn(mut turn) => {
+                // A file cut down by hand may have lost the conversation's own line.
+                let unnamed = Conversation {
+                    uid: turn.conversation,
+                    namespace: self.namespace.clone(),
+                    host: "import".into(),
+                    name: Default::default(),
+                };
+                turn.project = self.project(turn.project);
+                imported.count_turn(
+                    batch,
+                    batch.store.ensure_conversation(&unnamed)?,
+                    &turn,
+                    self.is_to_distil,
+                )
+            }
+            Line::Change { change, version } => {
+                self.store_change(batch, &change, version, imported)
+            }
+            Line::Tombstone(tombstone) => store_tombstone(batch, &tombstone, imported),
+        }
+    }
+
+    fn store_project(&mut self, batch: &Batch, project: Project) -> Result<()> {
+        let known = crate::project::recognise_imported(&project, |alias| {
+            batch.store.projects_with_alias(alias)
+        })?;
+        let uid = known.map_or(project.uid, |known| known.uid);
+        self.projects.insert(project.uid, uid);
+        batch.store.put_project(&Project { uid, ..project }).context("can't store a project")
+    }
+
+    fn project(&self, exported: Option<Uid>) -> Option<Uid> {
+        exported.map(|uid| self.projects.get(&uid).copied().unwrap_or(uid))
+    }
+
+    fn store_change(
+        &self,
+        batch: &Batch,
+        change: &Change,
+        mut version: Option<Version>,
+        imported: &mut Imported,
+    ) -> Result<()> {
+        let store = batch.store;
+        let mut is_skipped = store.has_change(change.uid)?;
+        match &mut version {
+            _ if is_skipped => {}
+            Some(Version::Memory(memory)) => {
+                (memory.uid, memory.namespace, memory.project) =
+                    (change.record, self.namespace.clone(), self.project(memory.project));
+                memory.category = taxonomy::category(memory.kind(), &memory.category)
+                    .unwrap_or(taxonomy::GENERAL)
+                    .into();
+                is_skipped = store.is_forgotten(memory.uid, Some(memory.fingerprint()))?;
+            }
+            Some(Version::Link(link)) => {
+                (link.uid, link.namespace, link.project) =
+                    (change.record, self.namespace.clone(), self.project(link.project));
+                for end in [&link.source, &link.target].into_iter().filter_map(|end| end.memory()) {
+                    if !is_skipped && store.memory_row(end)?.is_none() {
+                        is_skipped = true;
+                        if !store.is_forgotten(end, None)? {
+                            imported.dangling_links.push(format!(
+                                "{} --[{}]--> {}",
+                                link.source.key(),
+                                link.relation,
+                                link.target.key()
+                            ));
+                        }
+                    }
+                }
+            }
+            // A record that is here is erased properly by its tombstone.
+            None => {
+                is_skipped =
+                    change.action == Action::Forget && store.memory_row(change.record)?.is_some()
+            }
+        }
+        if is_skipped {
+            imported.skipped += 1;
+            return Ok(());
+        }
+        imported.changes += 1;
+        store.apply_change(change, version.as_ref())
+    }
+}
+
+/// What was forgotten there is forgotten here.
+fn store_tombstone(batch: &Batch, tombstone: &Tombstone, imported: &mut Imported) -> Result<()> {
+    if let Some(memory) = batch.store.memory_by_uid(tombstone.uid)? {
+        batch.forget_memory(&memory)?;
+        imported.erased += 1;
+    } else if let Some(turn) = batch.store.turn_by_uid(tombstone.uid)? {
+        batch.forget_turn(&turn)?;
+        imported.erased += 1;
+    }
+    // One that an explicit add has lifted here stays lifted.
+    if batch.store.is_forgotten(tombstone.uid, None)? {
+        Ok(())
+    } else {
+        batch.store.add_tombstone(tombstone)
+    }
+}

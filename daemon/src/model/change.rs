@@ -1,0 +1,43 @@
+use serde::{Deserialize, Serialize};
+
+use super::{Link, Memory, Uid, named_enum};
+
+named_enum!(Subject { Memory = "memory", Link = "link", Turn = "turn" });
+
+named_enum!(Action { Add = "add", Update = "update", Remove = "remove", Forget = "forget" });
+
+named_enum!(Actor { User = "user", Agent = "agent", Distiller = "distiller", Import = "import", Upkeep = "upkeep" });
+
+/// One entry of the log. It holds no user text: that is in the version it points to.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Change {
+    /// Also the id of the version that it made.
+    pub uid: Uid,
+    pub device: Uid,
+    pub sequence: i64,
+    /// Hybrid clock: milliseconds, but always past every change seen before.
+    pub clock: i64,
+    pub subject: Subject,
+    pub record: Uid,
+    /// The version that it replaced.
+    pub parent: Option<Uid>,
+    pub batch: Uid,
+    pub action: Action,
+    pub actor: Actor,
+    pub reason: String,
+}
+
+/// A record as one change left it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Version {
+    Memory(Box<Memory>),
+    Link(Link),
+}
+
+/// What is left of a forgotten record: enough to keep it out, and no text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tombstone {
+    pub uid: Uid,
+    pub fingerprint: Option<Uid>,
+}

@@ -1,0 +1,98 @@
+use memd_proto::redact::Redacted;
+use serde::{Deserialize, Serialize};
+
+use super::Uid;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Link {
+    pub uid: Uid,
+    pub namespace: String,
+    /// Where it was made, which is where a bare name is looked for.
+    pub project: Option<Uid>,
+    pub source: End,
+    pub target: End,
+    pub relation: String,
+    pub weight: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum End {
+    Memory(Uid),
+    /// A name that no memory has yet.
+    Name(Redacted),
+}
+
+impl Link {
+    /// Its uid follows from what it says, so saying it twice gives one link.
+    pub fn new(
+        namespace: &str,
+        project: Option<Uid>,
+        source: End,
+        relation: &str,
+        target: End,
+    ) -> Self {
+        let is_bound = source.memory().is_some() && target.memory().is_some();
+        let project = project.filter(|_| !is_bound);
+        let place = project.map(String::from).unwrap_or_default();
+        let uid =
+            Uid::derived(&["link", namespace, &place, &source.key(), relation, &target.key()]);
+        Self {
+            uid,
+            namespace: namespace.into(),
+            project,
+            source,
+            target,
+            relation: relation.into(),
+            weight: 1.0,
+        }
+    }
+
+    /// With one of the closed relations, for words that a person or a model chose.
+    pub fn normalised(
+        namespace: &str,
+        project: Option<Uid>,
+        source: End,
+        relation: &str,
+        target: End,
+    ) -> Self {
+        match super::taxonomy::relation(relation) {
+            (relation, false) => Self::new(namespace, project, source, relation, target),
+            (relation, true) => Self::new(namespace, project, target, relation, source),
+        }
+    }
+
+    /// The same link, with `new` wherever `old` was.
+    pub fn repointed(&self, old: &End, new: &End) -> Self {
+        let swap = |end: &End| if end == old { new.clone() } else { end.clone() };
+        let moved = Self::new(
+            &self.namespace,
+            self.project,
+            swap(&self.source),
+            &self.relation,
+            swap(&self.target),
+        );
+        Self { weight: self.weight, ..moved }
+    }
+
+    pub fn other_end(&self, end: &End) -> &End {
+        if self.source == *end { &self.target } else { &self.source }
+    }
+}
+
+impl End {
+    pub fn memory(&self) -> Option<Uid> {
+        match self {
+            Self::Memory(uid) => Some(*uid),
+            Self::Name(_) => None,
+        }
+    }
+
+    /// One string that tells every end from every other.
+    pub fn key(&self) -> String {
+        match self {
+            Self::Memory(uid) => uid.to_string(),
+            Self::Name(name) => format!("name:{name}"),
+        }
+    }
+}

@@ -1,0 +1,57 @@
+//! All that is particular to Linux.
+
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::time::{
+    Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
+    timerfd_settime,
+};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// Keeps an idle daemon small: glibc would otherwise hold on to what an import once needed.
+#[expect(unsafe_code)]
+pub fn tune_allocator() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: mallopt only sets the allocator's parameters.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+        libc::mallopt(libc::M_ARENA_MAX, 2);
+    }
+}
+
+#[expect(unsafe_code)]
+pub fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: malloc_trim only returns free pages to the system.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// The socket that systemd has opened for us, if it has.
+#[expect(unsafe_code)]
+pub fn activated_socket() -> io::Result<Option<OwnedFd>> {
+    // SAFETY: systemd hands this descriptor to us alone, and this is called once.
+    Ok(sd_notify::listen_fds()?.next().map(|fd| unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) }))
+}
+
+pub fn machine_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
+/// Waits for a time on the wall clock, or for that clock to be set. Unlike
+/// tokio's timers, this keeps counting while a laptop is suspended.
+#[expect(unsafe_code)]
+pub async fn sleep_until(unix_ms: i64) -> io::Result<()> {
+    let timer =
+        timerfd_create(TimerfdClockId::Realtime, TimerfdFlags::CLOEXEC | TimerfdFlags::NONBLOCK)?;
+    let unix_ms = unix_ms.max(1);
+    let it_value = Timespec { tv_sec: unix_ms / 1000, tv_nsec: unix_ms % 1000 * 1_000_000 };
+    let flags = TimerfdTimerFlags::ABSTIME | TimerfdTimerFlags::CANCEL_ON_SET;
+    timerfd_settime(&timer, flags, &Itimerspec { it_interval: Timespec::default(), it_value })?;
+    // SAFETY: the descriptor is owned, so it stays open for as long as it is registered.
+    let timer = unsafe { AsyncFd::register_with_interest(timer, Interest::READABLE) }?;
+    timer.readable().await.map(drop)
+}

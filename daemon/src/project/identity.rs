@@ -1,0 +1,144 @@
+//! Deciding whether a folder is a project that memd knows.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::Result;
+use memd_proto::home::unix_ms;
+
+use super::git::{self, Repository};
+use super::real_path;
+use crate::model::{Project, Uid};
+
+const REMOTE: &str = "remote:";
+const FOLDER: &str = "folder:";
+
+/// The signs by which a project is recognised, each as the alias that the store keeps.
+#[derive(Debug, Default)]
+pub struct Identity {
+    pub name: String,
+    remote: Option<String>,
+    /// The folder, and the local repositories that it was cloned from.
+    folders: Vec<String>,
+    /// The git folder's inode and birth time, which survive a rename.
+    inode: Option<String>,
+    common_folder: Option<PathBuf>,
+    root: OnceLock<Option<String>>,
+    /// Set once a reader has recognised it, and once the writer has recorded its aliases.
+    pub recognised: OnceLock<Uid>,
+    pub recorded: OnceLock<Uid>,
+}
+
+impl Identity {
+    const MAX_CLONE_CHAIN: usize = 4;
+
+    pub(super) fn of_folder(folder: &Path) -> Self {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        Self { name, folders: vec![folder_alias(folder)], ..Self::default() }
+    }
+
+    pub(super) fn of_repository(repository: &Repository) -> Self {
+        let mut identity = Self::of_folder(repository.main_folder());
+        identity.common_folder = Some(repository.common_folder.clone());
+        identity.inode = repository.common_folder.metadata().ok().and_then(|folder| {
+            Some(format!("inode:{}:{}", folder.ino(), unix_ms(folder.created().ok()?)))
+        });
+        identity.follow_remote(repository);
+        identity
+    }
+
+    /// A clone of a local repository is whatever that one is.
+    fn follow_remote(&mut self, repository: &Repository) {
+        let Some(address) = repository.remote() else { return };
+        if let Some(remote) = git::normalised_remote(&address) {
+            self.remote = Some(format!("{REMOTE}{remote}"));
+            return;
+        }
+        let path = real_path(&repository.main_folder().join(address.trim_start_matches("file://")));
+        let source = path.parent().filter(|_| path.ends_with(".git")).unwrap_or(&path);
+        match Repository::open(source) {
+            Some(origin) if self.folders.len() < Self::MAX_CLONE_CHAIN => {
+                self.folders.push(folder_alias(origin.main_folder()));
+                self.follow_remote(&origin);
+            }
+            None if source.exists() => self.remote = Some(format!("{REMOTE}{}", source.display())),
+            _ => self.folders.push(folder_alias(source)),
+        }
+    }
+
+    /// Runs git, once. A remote makes the root commit needless.
+    pub fn learn_root(&self) {
+        if let (None, Some(folder)) = (&self.remote, &self.common_folder) {
+            self.root
+                .get_or_init(|| git::root_commit(folder).map(|commit| format!("root:{commit}")));
+        }
+    }
+
+    /// The known project that this is. `with_alias` lists the projects that have an alias.
+    pub fn recognise(
+        &self,
+        with_alias: impl Fn(&str) -> Result<Vec<Project>>,
+    ) -> Result<Option<Project>> {
+        let has_remote =
+            |project: &Project| project.aliases.iter().any(|alias| alias.starts_with(REMOTE));
+        for alias in self.remote.iter().chain(&self.inode).chain(&self.folders) {
+            // Different remotes never merge. Nor does a new repository inherit from a clone that once had its path.
+            let is_decisive = Some(alias) == self.remote.as_ref()
+                || self.remote.is_none()
+                    && (Some(alias) == self.inode.as_ref() || self.common_folder.is_none());
+            if let Some(project) =
+                with_alias(alias)?.into_iter().find(|project| is_decisive || !has_remote(project))
+            {
+                return Ok(Some(project));
+            }
+        }
+        // Repositories made from one template share a root commit, so it counts only for one that has moved away.
+        let has_moved = |project: &Project| {
+            let mut folders = project.aliases.iter().filter_map(|alias| alias.strip_prefix(FOLDER));
+            folders.all(|folder| !Path::new(folder).exists())
+        };
+        let Some(Some(root)) = self.root.get() else { return Ok(None) };
+        Ok(with_alias(root)?.into_iter().find(|project| !has_remote(project) && has_moved(project)))
+    }
+
+    /// The project to record for it: the known one with this place's aliases added, or a new one.
+    pub fn to_project(&self, known: Option<Project>) -> Project {
+        let uid = || {
+            self.remote
+                .as_ref()
+                .map_or_else(Uid::random, |remote| Uid::derived(&["project", remote]))
+        };
+        let mut project = known.unwrap_or_else(|| Project {
+            uid: uid(),
+            name: self.name.clone(),
+            aliases: Vec::new(),
+        });
+        let root = self.root.get().into_iter().flatten();
+        project.aliases.extend(
+            self.remote.iter().chain(&self.inode).chain(&self.folders).chain(root).cloned(),
+        );
+        project
+    }
+}
+
+/// The known project that an imported one is: by its remote or, where neither has one, by its folder.
+pub fn recognise_imported(
+    project: &Project,
+    with_alias: impl Fn(&str) -> Result<Vec<Project>>,
+) -> Result<Option<Project>> {
+    let aliases = |kind: &'static str| {
+        project.aliases.iter().filter(move |alias| alias.starts_with(kind)).cloned()
+    };
+    let identity = Identity {
+        remote: aliases(REMOTE).next(),
+        folders: aliases(FOLDER).collect(),
+        common_folder: Some(PathBuf::new()),
+        ..Identity::default()
+    };
+    identity.recognise(with_alias)
+}
+
+fn folder_alias(folder: &Path) -> String {
+    format!("{FOLDER}{}", folder.display())
+}

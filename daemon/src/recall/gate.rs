@@ -1,0 +1,156 @@
+//! Whether memory has anything to say to a prompt. No single clue tells, so a logistic model weighs them all.
+
+use super::index::Index;
+use super::index::layout::Record;
+use super::knob;
+use super::query::{Mask, Query};
+use super::rank::Hit;
+use super::signals::Signal;
+use super::weights::{Weights, dot};
+use crate::model::named_enum;
+
+named_enum!(
+    /// `docs/ranking.md` says what they mean.
+    Clue {
+        Bias = "bias",
+        Coverage = "coverage",
+        SentenceCoverage = "sentence_coverage",
+        WindowCoverage = "window_coverage",
+        ConversationCoverage = "conversation_coverage",
+        Telling = "telling",
+        MostTelling = "most_telling",
+        Phrase = "phrase",
+        Density = "density",
+        MemoryCoverage = "memory_coverage",
+        Memory = "memory",
+        Speaker = "speaker",
+        Date = "date",
+        Meaning = "meaning",
+        NearWords = "near_words",
+        HasTable = "has_table",
+        KnownShare = "known_share",
+        Unknown = "unknown",
+        ProgrammingShare = "programming_share",
+        Length = "length",
+        StoreSize = "store_size",
+        Question = "question",
+        Order = "order",
+        Ours = "ours",
+        FirstPerson = "first_person",
+        PointsHere = "points_here",
+        PointsBack = "points_back",
+        General = "general",
+    }
+);
+
+pub type Clues = [f32; Clue::ALL.len()];
+
+/// The clues are the best that any of this many hits gives.
+const JUDGED_HITS: usize = 3;
+
+/// The hits that are worth injecting, if any is. Near misses must be gone from `hits`; see `without_near_misses`.
+pub fn pass(
+    index: &Index,
+    query: &Query,
+    mut hits: Vec<Hit>,
+    weights: &Weights,
+    threshold: f32,
+    keeps_lesser: bool,
+) -> Vec<Hit> {
+    let is_sure =
+        |hits: &[Hit]| probability(&weights.clues, &clues(index, query, hits)) >= threshold;
+    if hits.is_empty() || !is_sure(&hits) {
+        return Vec::new();
+    }
+    let best = hits[0].score;
+    let mut seen: Mask = 0;
+    hits.retain(|hit| {
+        // A memory on another part of the prompt fits too, however far behind.
+        let adds = hit.overlap.mask & !seen != 0
+            && hit.signal(Signal::Memory) > 0.0
+            && is_sure(std::slice::from_ref(hit));
+        let fits = keeps_lesser || hit.score >= best - knob!("MARGIN", 3.0) || adds;
+        seen |= if fits { hit.overlap.mask } else { 0 };
+        fits
+    });
+    hits
+}
+
+/// A look-alike of the identifier asked for would mislead a model that did not ask for it.
+pub fn without_near_misses(mut hits: Vec<Hit>) -> Vec<Hit> {
+    hits.retain(|hit| hit.signal(Signal::NearMiss) == 0.0);
+    hits
+}
+
+pub fn probability(weights: &Clues, clues: &Clues) -> f32 {
+    1.0 / (1.0 + (-dot(weights, clues)).exp())
+}
+
+pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
+    let mut clues = [0.0; Clue::ALL.len()];
+    let mut raise =
+        |clue: Clue, value: f32| clues[clue as usize] = f32::max(clues[clue as usize], value);
+    let telling = |mask: Mask| query.sum(mask, |term| term.telling);
+    let share = |part: f32| (part / query.telling.max(0.01)).min(1.0);
+    for hit in hits.iter().take(JUDGED_HITS) {
+        let overlap = &hit.overlap;
+        // Weak matches, such as prefixes, count for less in every share.
+        let firmness = (overlap.telling / telling(overlap.mask).max(0.01)).min(1.0);
+        raise(Clue::Coverage, share(overlap.telling));
+        for sentence in &query.sentences {
+            raise(
+                Clue::SentenceCoverage,
+                firmness
+                    * (telling(overlap.mask & sentence.terms) / sentence.telling.max(0.8)).min(1.0),
+            );
+        }
+        raise(Clue::WindowCoverage, share(telling(overlap.window_mask)));
+        raise(Clue::ConversationCoverage, share(telling(overlap.thread_mask)));
+        raise(Clue::Telling, overlap.telling.ln_1p());
+        let terms = query.terms.iter().enumerate().filter(|(bit, _)| overlap.mask >> bit & 1 == 1);
+        raise(
+            Clue::MostTelling,
+            firmness * terms.map(|(_, term)| term.telling).fold(0.0, f32::max),
+        );
+        raise(Clue::Phrase, hit.signal(Signal::Phrase));
+        raise(Clue::Density, overlap.density.sqrt());
+        let record = index.record(hit.record);
+        // What a user states in one short turn is as good as a memory.
+        let is_statement =
+            !record.is_turn() || record.has(Record::FROM_USER) && index.summary.live_passages < 100;
+        raise(Clue::Memory, f32::from(is_statement && overlap.mask != 0));
+        raise(Clue::MemoryCoverage, f32::from(is_statement) * share(overlap.telling));
+        raise(Clue::Date, hit.signal(Signal::SaidThen));
+        raise(Clue::Meaning, hit.signal(Signal::Meaning));
+        raise(Clue::NearWords, hit.signal(Signal::NearWords));
+    }
+    let known: f32 = query
+        .terms
+        .iter()
+        .filter(|term| term.variants.first().is_some_and(|best| best.strength > 0.7))
+        .map(|term| term.telling)
+        .sum();
+    let size = ((index.summary.live_passages as f32).ln_1p() / 8.0).min(1.0);
+    let cues = query.cues;
+    for (clue, value) in [
+        (Clue::Bias, 1.0),
+        (Clue::Speaker, f32::from(!query.speakers.is_empty())),
+        (Clue::HasTable, f32::from(query.probe.is_some())),
+        (Clue::KnownShare, share(known)),
+        // In a large store, a word that nobody has said points elsewhere.
+        (Clue::Unknown, (1.0 - share(known)) * size),
+        (Clue::ProgrammingShare, query.programming_share),
+        (Clue::Length, (query.word_count.min(32) as f32).ln_1p() / 3.0),
+        (Clue::StoreSize, size),
+        (Clue::Question, cues.is_question.into()),
+        (Clue::Order, cues.is_order.into()),
+        (Clue::Ours, cues.is_about_ours.into()),
+        (Clue::FirstPerson, cues.is_first_person.into()),
+        (Clue::PointsHere, cues.points_here.into()),
+        (Clue::PointsBack, cues.points_back.into()),
+        (Clue::General, cues.asks_in_general.into()),
+    ] {
+        raise(clue, value);
+    }
+    clues
+}

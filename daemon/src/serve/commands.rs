@@ -1,0 +1,100 @@
+//! The command line's door to the engine.
+
+use anyhow::{Context, Result, ensure};
+use memd_proto::command::Command;
+use memd_proto::message::{Caller, Reply};
+use serde::Serialize;
+use serde_json::json;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use super::render;
+use crate::engine::Engine;
+
+/// Returns what goes to stdout and to stderr. A long command sends replies through `early` as it goes.
+pub async fn run(
+    engine: &Engine,
+    caller: &Caller,
+    command: Command,
+    json: bool,
+    early: mpsc::Sender<Reply>,
+    shutdown: &CancellationToken,
+) -> Result<(String, String)> {
+    // Fails when the client has gone or the daemon is stopping, which ends the work.
+    let sender = |wrap: fn(String) -> Reply| {
+        let shutdown = shutdown.clone();
+        move |text| {
+            ensure!(!shutdown.is_cancelled(), "memd is stopping");
+            early.blocking_send(wrap(text)).ok().context("the client has gone")
+        }
+    };
+    let mut notice = String::new();
+    let mut added = |added: Vec<_>| {
+        notice = render::unknown_categories(&added);
+        show(json, &added, |added| render::added(added))
+    };
+    let output = match command {
+        Command::Add(add) => added(engine.add(caller, add).await?),
+        Command::AddEpisode(add) => added(engine.add_episode(caller, add).await?),
+        Command::AddLearning(add) => added(engine.add_learning(caller, add).await?),
+        Command::Link(link) => {
+            show(json, &engine.link(caller, link.ends, link.relation).await?, |link| {
+                format!("Linked: {}\n", render::link(link))
+            })
+        }
+        Command::Unlink(link) => {
+            show(json, &engine.unlink(caller, link.ends, link.relation).await?, |links| {
+                render::unlinked(links)
+            })
+        }
+        Command::Search(search) => {
+            show(json, &engine.search(caller, &search)?, |found| render::hits(found))
+        }
+        Command::Prefetch(prefetch) => {
+            show(json, &engine.prefetch(caller, &prefetch)?, |found| render::injection(found))
+        }
+        Command::List(list) => {
+            show(json, &engine.list(caller, &list).await?, |found| render::hits(found))
+        }
+        Command::Show(record) => show(json, &engine.show(caller, &record.id)?, render::shown),
+        Command::Pin(record) => {
+            show(json, &engine.set_pinned(caller, record.id, true).await?, render::pinned)
+        }
+        Command::Unpin(record) => {
+            show(json, &engine.set_pinned(caller, record.id, false).await?, render::pinned)
+        }
+        Command::Forget(forget) => {
+            let ids = engine.forget(caller, forget).await?;
+            show(json, &json!({"forgotten": ids}), |_| {
+                ids.iter().map(|id| format!("Forgot {}\n", id.short())).collect()
+            })
+        }
+        Command::Import(import) => {
+            let imported = engine.import(caller, import, sender(Reply::Progress)).await?;
+            notice = render::dangling_links(&imported);
+            show(json, &imported, render::imported)
+        }
+        Command::Export => {
+            engine.export(caller, sender(Reply::Output)).await.map(|()| String::new())
+        }
+        Command::Flush => {
+            let outcome = shutdown
+                .run_until_cancelled(engine.flush())
+                .await
+                .context("memd is stopping; the turns stay pending")??;
+            show(json, &outcome.unwrap_or_default(), |_| render::flushed(outcome))
+        }
+        Command::Status => show(json, &engine.status(caller).await?, render::status),
+        Command::Reload => {
+            show(json, &engine.reload().await.map(|()| json!({"reloaded": true}))?, |_| {
+                "Reloaded\n".into()
+            })
+        }
+        Command::Stop => unreachable!("the connection handles it"),
+    }?;
+    Ok((output, notice))
+}
+
+fn show<T: Serialize>(json: bool, value: &T, text: impl FnOnce(&T) -> String) -> Result<String> {
+    Ok(if json { serde_json::to_string(value)? + "\n" } else { text(value) })
+}

@@ -1,0 +1,161 @@
+//! What capture and injection remember about each conversation.
+
+use anyhow::Result;
+use rusqlite::{Row, params};
+
+use super::{RowId, Store};
+use crate::model::{Role, Uid, named_enum};
+
+named_enum!(
+    /// Where capture saw a message.
+    Source { Payload = "payload", Transcript = "transcript" }
+);
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcript {
+    pub conversation: RowId,
+    /// Where the conversation takes place.
+    pub folder: String,
+    pub path: Option<String>,
+    pub read_bytes: i64,
+    pub read_check: i64,
+    pub last_hook_ms: i64,
+    /// The host has finished a reply, so the file should hold messages.
+    pub has_stopped: bool,
+    /// `None` until the file has shown something.
+    pub is_understood: Option<bool>,
+    /// It is one of memd's own LLM runs.
+    pub is_internal: bool,
+}
+
+fn read_transcript(row: &Row) -> rusqlite::Result<Transcript> {
+    Ok(Transcript {
+        conversation: row.get(0)?,
+        folder: row.get(1)?,
+        path: row.get(2)?,
+        read_bytes: row.get(3)?,
+        read_check: row.get(4)?,
+        last_hook_ms: row.get(5)?,
+        has_stopped: row.get(6)?,
+        is_understood: row.get(7)?,
+        is_internal: row.get(8)?,
+    })
+}
+
+impl Store {
+    pub fn transcript(&self, conversation: RowId) -> Result<Option<Transcript>> {
+        self.optional(
+            "SELECT * FROM transcripts WHERE conversation = ?",
+            [conversation],
+            read_transcript,
+        )
+    }
+
+    pub fn conversation_folder(&self, conversation: Uid) -> Result<Option<String>> {
+        let sql =
+            "SELECT folder FROM transcripts JOIN conversations ON id = conversation WHERE uid = ?";
+        self.optional(sql, [conversation], |row| row.get(0))
+    }
+
+    /// In any namespace.
+    pub fn has_conversation_named(&self, host: &str, name: &str) -> Result<bool> {
+        self.value(
+            "SELECT EXISTS (SELECT 1 FROM conversations WHERE host = ? AND name = ?)",
+            (host, name),
+        )
+    }
+
+    /// The conversations whose transcripts may hold more: recent ones, and those we could not read.
+    pub fn unfinished_transcripts(&self, since_ms: i64) -> Result<Vec<RowId>> {
+        let sql =
+            "SELECT conversation FROM transcripts WHERE last_hook_ms >= ? OR NOT is_understood";
+        self.all(sql, [since_ms], |row| row.get(0))
+    }
+
+    pub fn latest_transcript(
+        &self,
+        host: &str,
+        must_have_stopped: bool,
+    ) -> Result<Option<Transcript>> {
+        self.optional(
+            "SELECT t.* FROM transcripts t CROSS JOIN conversations c ON c.id = t.conversation
+             WHERE host = ? AND has_stopped >= ? ORDER BY last_hook_ms DESC LIMIT 1",
+            (host, must_have_stopped),
+            read_transcript,
+        )
+    }
+
+    pub fn put_transcript(&self, it: &Transcript) -> Result<()> {
+        self.run(
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                it.conversation,
+                it.folder,
+                it.path,
+                it.read_bytes,
+                it.read_check,
+                it.last_hook_ms,
+                it.has_stopped,
+                it.is_understood,
+                it.is_internal,
+            ],
+        )
+        .map(drop)
+    }
+
+    /// The turn that this message became: its row, its uid and its conversation.
+    pub fn sighted_turn(&self, message: Uid) -> Result<Option<(RowId, Uid, RowId)>> {
+        self.optional(
+            "SELECT id, uid, conversation FROM turns WHERE id = (SELECT turn FROM sightings WHERE uid = ?1) OR uid = ?1",
+            [message],
+            |row| row.try_into(),
+        )
+    }
+
+    pub fn add_sighting(&self, message: Uid, turn: RowId, source: Source) -> Result<()> {
+        self.run("INSERT OR IGNORE INTO sightings VALUES (?, ?, ?)", (message, turn, source))
+            .map(drop)
+    }
+
+    pub fn sightings_of(&self, turn: RowId) -> Result<Vec<Uid>> {
+        self.all("SELECT uid FROM sightings WHERE turn = ?", [turn], |row| row.get(0))
+    }
+
+    /// Of the conversation's last turns in this role, those that `source` has not shown yet, latest first.
+    pub fn turns_unseen_in(
+        &self,
+        source: Source,
+        conversation: RowId,
+        role: Role,
+    ) -> Result<Vec<(RowId, String)>> {
+        self.all(
+            "SELECT id, text FROM turns t
+             WHERE id IN (SELECT id FROM turns WHERE conversation = ? ORDER BY id DESC LIMIT 200) AND role = ?
+                 AND NOT EXISTS (SELECT 1 FROM sightings WHERE turn = t.id AND source = ?)
+             ORDER BY id DESC",
+            (conversation, role, source),
+            |row| row.try_into(),
+        )
+    }
+
+    /// Each record in the conversation's context, and the tokens that it took.
+    pub fn injections(&self, conversation: Uid) -> Result<Vec<(Uid, u32)>> {
+        self.all(
+            "SELECT record, tokens FROM injections WHERE conversation = ?",
+            [conversation],
+            |row| row.try_into(),
+        )
+    }
+
+    pub fn add_injection(&self, conversation: Uid, record: Uid, tokens: u32) -> Result<()> {
+        self.run(
+            "INSERT OR IGNORE INTO injections VALUES (?, ?, ?)",
+            (conversation, record, tokens),
+        )
+        .map(drop)
+    }
+
+    pub fn clear_injections(&self, conversation: Uid) -> Result<()> {
+        self.run("DELETE FROM injections WHERE conversation = ?", [conversation]).map(drop)
+    }
+}

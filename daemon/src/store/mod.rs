@@ -1,0 +1,142 @@
+//! All SQL. SQLite is the truth; everything else can be rebuilt from it.
+
+mod capture;
+mod columns;
+mod links;
+mod log;
+mod memories;
+mod migrate;
+mod projects;
+mod queue;
+mod turns;
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use rusqlite::types::{FromSql, ToSql};
+use rusqlite::{Connection, OptionalExtension, Params, Row};
+
+pub use capture::{Source, Transcript};
+pub use log::Cursor;
+pub use queue::{Retry, Waiting};
+pub use turns::StoredTurn;
+
+/// A row's id: local to one store, and never reused.
+pub type RowId = u32;
+
+/// The OS caches the file; a second copy here would only be resident memory.
+const CACHE_KIB: i32 = 512;
+const BULK_CACHE_KIB: i32 = 64 << 10;
+
+pub struct Store {
+    connection: Connection,
+}
+
+impl Store {
+    /// Opens the one connection that writes, creating or migrating the store first.
+    pub fn open_for_writing(file: &Path, snapshots: &Path) -> Result<Self> {
+        let open = || {
+            let store = Self::configure(migrate::open(file, snapshots, migrate::MIGRATIONS)?)?;
+            store.connection.execute_batch(
+                "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
+                 PRAGMA journal_size_limit = 8388608;",
+            )?;
+            anyhow::Ok(store)
+        };
+        open().with_context(|| format!("can't open the store {}", file.display()))
+    }
+
+    pub fn open_for_reading(file: &Path) -> Result<Self> {
+        let store = Self::configure(Connection::open(file)?)?;
+        store.connection.pragma_update(None, "query_only", true)?;
+        Ok(store)
+    }
+
+    fn configure(connection: Connection) -> Result<Self> {
+        connection.busy_timeout(Duration::from_secs(10))?;
+        connection.set_prepared_statement_cache_capacity(64);
+        connection.pragma_update(None, "temp_store", "MEMORY")?;
+        let store = Self { connection };
+        store.set_bulk(false)?;
+        Ok(store)
+    }
+
+    /// Random uids land all over their index, so a long import needs it cached.
+    pub fn set_bulk(&self, is_bulk: bool) -> Result<()> {
+        self.connection.pragma_update(
+            None,
+            "cache_size",
+            -if is_bulk { BULK_CACHE_KIB } else { CACHE_KIB },
+        )?;
+        Ok(self.connection.pragma_update(
+            None,
+            "wal_autocheckpoint",
+            if is_bulk { 30_000 } else { 1000 },
+        )?)
+    }
+
+    /// All of `work` or none of it, on one unchanging view. Calls nest.
+    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        struct Undo<'a>(&'a Store);
+        impl Drop for Undo<'_> {
+            fn drop(&mut self) {
+                // After a full disk, SQLite has rolled back already.
+                let _ = self.0.connection.execute_batch("ROLLBACK TO work; RELEASE work");
+            }
+        }
+        self.run("SAVEPOINT work", [])?;
+        let undo = Undo(self);
+        let value = work()?;
+        self.run("RELEASE work", [])?;
+        std::mem::forget(undo);
+        Ok(value)
+    }
+
+    /// Empties the write-ahead log, which keeps old pages and so erased text. False if a reader is in the way.
+    pub fn truncate_log(&self) -> Result<bool> {
+        Ok(!self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
+    }
+
+    pub fn setting<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
+        self.optional("SELECT value FROM meta WHERE key = ?", [key], |row| row.get(0))
+    }
+
+    pub fn set_setting(&self, key: &str, value: impl ToSql) -> Result<()> {
+        self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value)).map(drop)
+    }
+
+    fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {
+        Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
+    }
+
+    fn value<T: FromSql>(&self, sql: &str, parameters: impl Params) -> Result<T> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))?)
+    }
+
+    fn optional<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnOnce(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Option<T>> {
+        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, read).optional()?)
+    }
+
+    fn all<T>(
+        &self,
+        sql: &str,
+        parameters: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
+        Ok(self
+            .connection
+            .prepare_cached(sql)?
+            .query_map(parameters, read)?
+            .collect::<Result<_, _>>()?)
+    }
+
+    fn last_row(&self) -> Result<RowId> {
+        Ok(self.connection.last_insert_rowid().try_into()?)
+    }
+}

@@ -1,0 +1,160 @@
+-- Uids are 16 bytes. Times are milliseconds since 1970. An `id` is local to
+-- this file and never reused, so the index can follow the store by it.
+
+CREATE TABLE meta (
+    key TEXT PRIMARY KEY,
+    value ANY NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT INTO meta VALUES ('device', randomblob(16));
+
+CREATE TABLE projects (
+    uid BLOB PRIMARY KEY,
+    name TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE project_aliases (
+    alias TEXT NOT NULL,
+    project BLOB NOT NULL REFERENCES projects,
+    PRIMARY KEY (alias, project)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX project_aliases_by_project ON project_aliases (project);
+
+CREATE TABLE conversations (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid BLOB NOT NULL UNIQUE,
+    namespace TEXT NOT NULL,
+    host TEXT NOT NULL,
+    name TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE turns (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid BLOB NOT NULL UNIQUE,
+    conversation INTEGER NOT NULL REFERENCES conversations,
+    ref TEXT,
+    role TEXT NOT NULL,
+    speaker TEXT,
+    time_ms INTEGER NOT NULL,
+    offset_seconds INTEGER NOT NULL,
+    machine TEXT NOT NULL,
+    project BLOB,
+    branch TEXT,
+    is_echo INTEGER NOT NULL,
+    tools TEXT, -- JSON
+    text TEXT NOT NULL
+) STRICT;
+CREATE INDEX turns_by_conversation ON turns (conversation);
+
+-- The log. It holds no user text.
+CREATE TABLE changes (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid BLOB NOT NULL UNIQUE,
+    device BLOB NOT NULL,
+    sequence INTEGER NOT NULL,
+    clock INTEGER NOT NULL,
+    subject TEXT NOT NULL,
+    record BLOB NOT NULL,
+    record_id INTEGER, -- in the subject's table
+    parent BLOB,
+    batch BLOB NOT NULL,
+    action TEXT NOT NULL,
+    actor TEXT NOT NULL,
+    reason TEXT NOT NULL
+) STRICT;
+CREATE INDEX changes_by_record ON changes (record);
+CREATE INDEX changes_by_device ON changes (device, sequence);
+CREATE INDEX changes_by_clock ON changes (clock);
+
+-- A memory or link as a change left it. Forgetting deletes these.
+CREATE TABLE versions (
+    change INTEGER PRIMARY KEY REFERENCES changes,
+    body TEXT NOT NULL -- JSON
+) STRICT;
+
+-- Each memory's latest version, and the fields that are looked up.
+CREATE TABLE memories (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid BLOB NOT NULL UNIQUE,
+    version INTEGER NOT NULL REFERENCES changes,
+    namespace TEXT NOT NULL,
+    project BLOB,
+    kind TEXT NOT NULL,
+    name TEXT,
+    standing TEXT NOT NULL,
+    fingerprint BLOB NOT NULL
+) STRICT;
+CREATE INDEX memories_by_name ON memories (name) WHERE name IS NOT NULL;
+CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
+
+-- Where any version of a memory quotes a turn.
+CREATE TABLE evidence (
+    memory INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    turn INTEGER NOT NULL REFERENCES turns ON DELETE CASCADE,
+    start INTEGER NOT NULL, -- in bytes
+    is_current INTEGER NOT NULL,
+    PRIMARY KEY (memory, turn, start)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX evidence_by_turn ON evidence (turn);
+
+CREATE TABLE links (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    uid BLOB NOT NULL UNIQUE,
+    version INTEGER NOT NULL REFERENCES changes,
+    source TEXT NOT NULL, -- a memory's uid in hex, or name:NAME
+    target TEXT NOT NULL
+) STRICT;
+CREATE INDEX links_by_source ON links (source);
+CREATE INDEX links_by_target ON links (target);
+
+CREATE TABLE tombstones (
+    uid BLOB PRIMARY KEY,
+    fingerprint BLOB
+) STRICT, WITHOUT ROWID;
+CREATE INDEX tombstones_by_fingerprint ON tombstones (fingerprint);
+
+-- The rest is this machine's working state, and is not exported.
+
+CREATE TABLE transcripts (
+    conversation INTEGER PRIMARY KEY REFERENCES conversations,
+    folder TEXT NOT NULL,
+    path TEXT,
+    read_bytes INTEGER NOT NULL,
+    read_check INTEGER NOT NULL, -- a hash of the bytes just before
+    last_hook_ms INTEGER NOT NULL,
+    has_stopped INTEGER NOT NULL,
+    is_understood INTEGER, -- NULL until the file has shown something
+    is_internal INTEGER NOT NULL
+) STRICT;
+CREATE INDEX transcripts_by_time ON transcripts (last_hook_ms);
+
+-- A message reaches us twice, in a hook's payload and in the transcript.
+CREATE TABLE sightings (
+    uid BLOB PRIMARY KEY,
+    turn INTEGER NOT NULL REFERENCES turns ON DELETE CASCADE,
+    source TEXT NOT NULL
+) STRICT, WITHOUT ROWID;
+CREATE INDEX sightings_by_turn ON sightings (turn);
+
+-- What a conversation's model has in its context already.
+CREATE TABLE injections (
+    conversation BLOB NOT NULL,
+    record BLOB NOT NULL,
+    tokens INTEGER NOT NULL,
+    PRIMARY KEY (conversation, record)
+) STRICT, WITHOUT ROWID;
+
+CREATE TABLE pending_turns (
+    turn INTEGER PRIMARY KEY REFERENCES turns ON DELETE CASCADE,
+    conversation INTEGER NOT NULL,
+    queued_ms INTEGER NOT NULL
+) STRICT;
+CREATE INDEX pending_turns_by_conversation ON pending_turns (conversation, queued_ms);
+
+CREATE TABLE retries (
+    conversation INTEGER PRIMARY KEY REFERENCES conversations,
+    failures INTEGER NOT NULL,
+    first_failure_ms INTEGER NOT NULL,
+    last_failure_ms INTEGER NOT NULL,
+    retry_ms INTEGER NOT NULL,
+    cause TEXT NOT NULL
+) STRICT;

@@ -1,0 +1,185 @@
+//! Conversations and their turns.
+
+use anyhow::Result;
+use memd_proto::redact::Redacted;
+use rusqlite::{Row, params};
+
+use super::columns::{Json, optional_text};
+use super::{RowId, Store};
+use crate::model::{Conversation, Moment, ToolCall, Turn, Uid};
+
+#[derive(Clone, Debug)]
+pub struct StoredTurn {
+    pub row: RowId,
+    pub conversation_row: RowId,
+    pub namespace: String,
+    pub turn: Turn,
+}
+
+macro_rules! select_turns {
+    ($rest:literal) => {
+        concat!(
+            "SELECT t.id, c.id, c.namespace, t.uid, c.uid, ref, role, speaker, time_ms, offset_seconds, machine,
+                    project, branch, is_echo, tools, text
+             FROM turns t JOIN conversations c ON c.id = t.conversation ",
+            $rest
+        )
+    };
+}
+pub(super) use select_turns;
+
+pub(super) fn read_turn(row: &Row) -> rusqlite::Result<StoredTurn> {
+    let turn = Turn {
+        uid: row.get(3)?,
+        conversation: row.get(4)?,
+        reference: optional_text(row, 5)?,
+        role: row.get(6)?,
+        speaker: optional_text(row, 7)?,
+        time: Moment { ms: row.get(8)?, offset_seconds: row.get(9)? },
+        machine: row.get(10)?,
+        project: row.get(11)?,
+        branch: row.get(12)?,
+        is_echo: row.get(13)?,
+        tools: row.get::<_, Option<Json<_>>>(14)?.map(|tools| tools.0).unwrap_or_default(),
+        text: Redacted::trusted(row.get(15)?),
+    };
+    Ok(StoredTurn { row: row.get(0)?, conversation_row: row.get(1)?, namespace: row.get(2)?, turn })
+}
+
+fn read_conversation(row: &Row) -> rusqlite::Result<Conversation> {
+    Ok(Conversation {
+        uid: row.get(0)?,
+        namespace: row.get(1)?,
+        host: row.get(2)?,
+        name: Redacted::trusted(row.get(3)?),
+    })
+}
+
+fn tools_json(tools: &[ToolCall]) -> Result<Option<String>> {
+    Ok((!tools.is_empty()).then(|| serde_json::to_string(tools)).transpose()?)
+}
+
+impl Store {
+    pub fn conversation_row(&self, uid: Uid) -> Result<Option<RowId>> {
+        self.optional("SELECT id FROM conversations WHERE uid = ?", [uid], |row| row.get(0))
+    }
+
+    pub fn conversation(&self, row: RowId) -> Result<Option<Conversation>> {
+        self.optional(
+            "SELECT uid, namespace, host, name FROM conversations WHERE id = ?",
+            [row],
+            read_conversation,
+        )
+    }
+
+    pub fn conversations_with_turns(&self) -> Result<Vec<Conversation>> {
+        let sql = "SELECT uid, namespace, host, name FROM conversations c
+                   WHERE EXISTS (SELECT 1 FROM turns WHERE conversation = c.id) ORDER BY id";
+        self.all(sql, [], read_conversation)
+    }
+
+    pub fn ensure_conversation(&self, conversation: &Conversation) -> Result<RowId> {
+        if let Some(row) = self.conversation_row(conversation.uid)? {
+            return Ok(row);
+        }
+        let Conversation { uid, namespace, host, name } = conversation;
+        self.run(
+            "INSERT INTO conversations (uid, namespace, host, name) VALUES (?, ?, ?, ?)",
+            (uid, namespace, host, &**name),
+        )?;
+        self.last_row()
+    }
+
+    /// `None` if the turn is there already.
+    pub fn insert_turn(&self, conversation: RowId, turn: &Turn) -> Result<Option<RowId>> {
+        let inserted = self.run(
+            "INSERT INTO turns (uid, conversation, ref, role, speaker, time_ms, offset_seconds, machine, project,
+                                branch, is_echo, tools, text)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+            params![
+                turn.uid,
+                conversation,
+                turn.reference.as_deref(),
+                turn.role,
+                turn.speaker.as_deref(),
+                turn.time.ms,
+                turn.time.offset_seconds,
+                turn.machine,
+                turn.project,
+                turn.branch,
+                turn.is_echo,
+                tools_json(&turn.tools)?,
+                &*turn.text,
+            ],
+        )?;
+        (inserted > 0).then(|| self.last_row()).transpose()
+    }
+
+    pub fn set_turn_tools(&self, turn: RowId, tools: &[ToolCall]) -> Result<()> {
+        self.run("UPDATE turns SET tools = ? WHERE id = ?", (tools_json(tools)?, turn)).map(drop)
+    }
+
+    pub fn set_turn_text(&self, turn: RowId, text: &Redacted) -> Result<()> {
+        self.run("UPDATE turns SET text = ? WHERE id = ?", (&**text, turn)).map(drop)
+    }
+
+    pub fn delete_turn(&self, turn: RowId) -> Result<()> {
+        self.run("DELETE FROM turns WHERE id = ?", [turn]).map(drop)
+    }
+
+    pub fn turn(&self, row: RowId) -> Result<Option<StoredTurn>> {
+        self.optional(select_turns!("WHERE t.id = ?"), [row], read_turn)
+    }
+
+    pub fn turn_by_uid(&self, uid: Uid) -> Result<Option<StoredTurn>> {
+        self.optional(select_turns!("WHERE t.uid = ?"), [uid], read_turn)
+    }
+
+    pub fn turns_between(
+        &self,
+        namespace: &str,
+        (first, last): (Uid, Uid),
+    ) -> Result<Vec<StoredTurn>> {
+        self.all(
+            select_turns!("WHERE t.uid BETWEEN ? AND ? AND c.namespace = ? LIMIT 10"),
+            (first, last, namespace),
+            read_turn,
+        )
+    }
+
+    /// The next turns in the order they were stored: at most `count`, and fewer if they are long.
+    pub fn turns_after(&self, row: RowId, count: usize) -> Result<Vec<StoredTurn>> {
+        let mut statement =
+            self.connection.prepare_cached(select_turns!("WHERE t.id > ? ORDER BY t.id"))?;
+        let (mut turns, mut bytes) = (Vec::new(), 0);
+        for stored in statement.query_map([row], read_turn)?.take(count) {
+            let stored = stored?;
+            bytes += stored.turn.text.len();
+            turns.push(stored);
+            if bytes > count * 256 {
+                break;
+            }
+        }
+        Ok(turns)
+    }
+
+    /// The turns of a conversation that come before `row`, latest first.
+    pub fn turns_before(
+        &self,
+        conversation: RowId,
+        row: RowId,
+        count: u32,
+    ) -> Result<Vec<StoredTurn>> {
+        let sql = select_turns!("WHERE t.conversation = ? AND t.id < ? ORDER BY t.id DESC LIMIT ?");
+        self.all(sql, (conversation, row, count), read_turn)
+    }
+
+    pub fn last_turn(&self, conversation: RowId) -> Result<Option<RowId>> {
+        self.value("SELECT max(id) FROM turns WHERE conversation = ?", [conversation])
+    }
+
+    pub fn turn_count(&self, namespace: &str) -> Result<u32> {
+        let sql = "SELECT count(*) FROM conversations c CROSS JOIN turns t ON t.conversation = c.id WHERE namespace = ?";
+        self.value(sql, [namespace])
+    }
+}

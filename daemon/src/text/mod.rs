@@ -1,0 +1,123 @@
+//! Text analysis, shared by indexing and querying: split, find the language,
+//! drop stop words, cut into passages. Stems and folded forms are looked up
+//! per word by the index's vocabulary.
+
+pub mod cues;
+pub mod dates;
+pub mod fold;
+mod irregular;
+pub mod language;
+pub mod passages;
+pub mod routine;
+pub mod split;
+pub mod vectors;
+
+use std::borrow::Cow;
+
+use foldhash::HashSet;
+
+use language::Reading;
+use split::{Token, Tokens};
+
+/// A text's tokens, with what language they are in.
+pub struct Analysis {
+    pub tokens: Tokens,
+    pub reading: Reading,
+    is_stop: Vec<bool>,
+}
+
+impl Analysis {
+    pub fn of(text: &str) -> Self {
+        let tokens = split::split(text);
+        let (reading, is_stop) = language::read(&tokens);
+        Self { tokens, reading, is_stop }
+    }
+
+    /// The tokens that are not stop words. A text of nothing else, such as "The Who", keeps them all.
+    pub fn content(&self) -> impl Iterator<Item = (&str, &Token)> {
+        let keeps_all = self.is_stop.iter().all(|&is_stop| is_stop) && self.is_stop.len() <= 3;
+        self.tokens
+            .iter()
+            .zip(&self.is_stop)
+            .filter(move |(_, is_stop)| keeps_all || !**is_stop)
+            .map(|(token, _)| token)
+    }
+}
+
+/// A text's content words, roughly stemmed, for telling how much two texts share.
+#[derive(Default)]
+pub struct Gist(HashSet<String>);
+
+impl Gist {
+    pub fn of(text: &str) -> Self {
+        let analysis = Analysis::of(text);
+        let stem = |word| fold::fold(&language::Language::ENGLISH.stem(word)).into_owned();
+        Self(analysis.content().map(|(word, _)| stem(word)).collect())
+    }
+
+    /// The share of this text's words that the other has too.
+    pub fn share_in(&self, other: &Self) -> f32 {
+        self.0.intersection(&other.0).count() as f32 / self.0.len().max(1) as f32
+    }
+
+    /// Whether this says nothing of its own: a few words of framing, but no new number or name.
+    pub fn is_echo_of(&self, source: &Self) -> bool {
+        let is_framing = |stem: &str| {
+            routine::commonness(stem) == routine::Commonness::Everyday
+                || routine::is_about_remembering(stem)
+        };
+        let own: Vec<_> = self.0.difference(&source.0).filter(|stem| !is_framing(stem)).collect();
+        let shared = self.0.intersection(&source.0).count();
+        shared > 0
+            && own.len() * 4 <= shared
+            && !own.iter().any(|word| word.contains(|c: char| c.is_ascii_digit()))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
+/// A rough count that errs high: hosts do not share a tokenizer.
+pub fn token_estimate(text: &str) -> usize {
+    let quarters: usize = text
+        .chars()
+        .map(|c| {
+            if c.is_ascii() {
+                1
+            } else if c.len_utf8() == 2 {
+                2
+            } else {
+                4
+            }
+        })
+        .sum();
+    quarters.div_ceil(4)
+}
+
+/// At most `max_bytes` of the text, with an ellipsis where it was cut.
+pub fn clipped(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max_bytes.saturating_sub('…'.len_utf8()))])
+        .into()
+}
+
+/// One line, without anything that a terminal would act on.
+pub fn one_line(text: &str) -> String {
+    let mut line = String::with_capacity(text.len());
+    for word in
+        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())
+    {
+        if !line.is_empty() {
+            line.push(' ');
+        }
+        line.push_str(word);
+    }
+    line
+}
