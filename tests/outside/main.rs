@@ -1,0 +1,29 @@
+//! Tests against real outside programs, which `.ci/run` installs. A missing program fails its test.
+//!
+//!     MEMD_TEST_TOOLS=DIR cargo test --test outside
+
+mod claude_code;
+mod llama;
+#[path = "../support/mod.rs"]
+mod support;
+mod systemd;
+
+use std::path::PathBuf;
+
+fn tool(relative: &str) -> PathBuf {
+    let folder = std::env::var_os("MEMD_TEST_TOOLS")
+        .expect("MEMD_TEST_TOOLS names the folder that `.ci/install-tools` fills");
+    PathBuf::from(folder)
+        .join(relative)
+        .canonicalize()
+        .unwrap_or_else(|_| panic!("{relative} is not installed"))
+}
+
+/// Ends a process that a test started, however the test ends.
+struct Running(std::process::Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
