@@ -1,0 +1,133 @@
+//! A scratch home with the binaries copied into it, as an install would.
+
+use std::io::Write;
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+use std::{fs, thread};
+
+use anyhow::{Context, Result, bail, ensure};
+use memd_proto::command::Command as Operation;
+use memd_proto::frame;
+use memd_proto::message::{Action, Caller, DEFAULT_NAMESPACE, Reply, Request};
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Daemon {
+    root: TempDir,
+    /// A repository, as most prompts come from one.
+    pub project: PathBuf,
+}
+
+impl Daemon {
+    pub fn new(table: Option<&Path>) -> Result<Self> {
+        let root = tempfile::tempdir()?;
+        let daemon = Self { project: root.path().join("project"), root };
+        fs::create_dir(daemon.path("memd-home"))?;
+        fs::copy(env!("CARGO_BIN_EXE_memctl"), daemon.path("memctl"))?;
+        fs::copy(env!("CARGO_BIN_EXE_memd"), daemon.path("memd"))?;
+        table.map(|table| fs::copy(table, daemon.path("memd-home/vectors.bin"))).transpose()?;
+        ensure!(
+            Command::new("git").args(["init", "-q"]).arg(&daemon.project).status()?.success(),
+            "git init failed"
+        );
+        Ok(daemon)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    pub fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command
+            .env_clear()
+            .env("MEMD_HOME", self.path("memd-home"))
+            .env("HOME", self.root.path())
+            .current_dir(&self.project);
+        command
+    }
+
+    pub fn memctl(&self, arguments: &[&str]) -> Result<Value> {
+        let output = self.command(&self.path("memctl")).arg("--json").args(arguments).output()?;
+        ensure!(
+            output.status.success(),
+            "memctl {arguments:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        Ok(serde_json::from_slice(&output.stdout)?)
+    }
+
+    pub fn fill(&self, turns: &str, facts: &str) -> Result<Duration> {
+        let (turns_file, facts_file) = (self.path("turns.jsonl"), self.path("facts.jsonl"));
+        fs::write(&turns_file, turns)?;
+        self.memctl(&["status"])?;
+        let began = Instant::now();
+        self.memctl(&["import", &turns_file.to_string_lossy()])?;
+        let took = began.elapsed();
+        if !facts.is_empty() {
+            fs::write(&facts_file, facts)?;
+            self.memctl(&["add", "--keep-secret", "-f", &facts_file.to_string_lossy()])?;
+        }
+        Ok(took)
+    }
+
+    /// From spawning a process to having its output and exit status.
+    pub fn time_process(
+        &self,
+        program: &Path,
+        arguments: &[&str],
+        stdin: &[u8],
+    ) -> Result<Duration> {
+        let (reader, mut writer) = std::io::pipe()?;
+        writer.write_all(stdin)?;
+        drop(writer);
+        let mut command = self.command(program);
+        command.args(arguments).stdin(reader).stdout(Stdio::piped());
+        let began = Instant::now();
+        let output = command.spawn()?.wait_with_output()?;
+        let took = began.elapsed();
+        ensure!(output.status.success(), "{} failed", program.display());
+        Ok(took)
+    }
+
+    /// One request over the socket, from connecting to having the reply.
+    pub fn time_request(&self, operation: Operation) -> Result<Duration> {
+        let caller = Caller {
+            folder: self.project.to_string_lossy().into(),
+            namespace: DEFAULT_NAMESPACE.into(),
+            internal: false,
+        };
+        let request = frame::encode(&Request {
+            caller,
+            action: Action::Command { command: operation.into(), json: true },
+        })?;
+        let (socket, began) = (self.path("memd-home/memd.sock"), Instant::now());
+        let mut stream = UnixStream::connect(socket)?;
+        stream.write_all(&request)?;
+        let (_, body) = frame::read(&mut stream)?;
+        let took = began.elapsed();
+        match frame::decode(&body)? {
+            Reply::Done { .. } => Ok(took),
+            other => bail!("the daemon answered {other:?}"),
+        }
+    }
+
+    /// After a pause, in megabytes.
+    pub fn idle_rss(&self) -> Result<f64> {
+        let pid = self.memctl(&["status"])?["pid"].clone();
+        thread::sleep(Duration::from_secs(3));
+        let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
+        let kibibytes = status.lines().find_map(|line| {
+            line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok()
+        });
+        Ok(kibibytes.context("no VmRSS")? * 1024.0 / 1e6)
+    }
+}
+
+impl Drop for Daemon {
+    fn drop(&mut self) {
+        let _ = self.memctl(&["stop"]);
+    }
+}

@@ -1,0 +1,46 @@
+//! Measures recall, latency and memory through the real binaries, beside `/bin/true` and FTS5.
+//!
+//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only recall|speed]
+
+mod corpus;
+mod daemon;
+mod fts5;
+mod quality;
+#[path = "../sets.rs"]
+mod sets;
+mod speed;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Parser;
+
+#[derive(Parser)]
+struct Arguments {
+    /// The folder with locomo/, longmemeval/ and xquad/
+    data: PathBuf,
+    /// A table that `memctl model install` has built; everything is then measured with it too
+    #[arg(long)]
+    vectors: Option<PathBuf>,
+    /// Records in the stores that are timed
+    #[arg(long, value_delimiter = ',', default_value = "0,1000,10000,100000")]
+    sizes: Vec<usize>,
+    #[arg(long, value_parser = ["recall", "speed"])]
+    only: Option<String>,
+    /// Passed by cargo
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+fn main() -> Result<()> {
+    let arguments = Arguments::parse();
+    let sets = sets::load(&arguments.data)?;
+    let tables: Vec<_> = [None].into_iter().chain(arguments.vectors.as_deref().map(Some)).collect();
+    if arguments.only.as_deref() != Some("speed") {
+        quality::report(&sets, &tables)?;
+    }
+    if arguments.only.as_deref() != Some("recall") {
+        speed::report(&sets, &tables, &arguments.sizes)?;
+    }
+    Ok(())
+}
