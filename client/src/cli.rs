@@ -43,6 +43,20 @@ pub enum Task {
     },
 }
 
+/// Text may start with a dash: `add "-5 degrees is cold"`, `search foo -bar`. A space before it hides it from clap.
+pub fn with_dashed_text_shielded(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    let is_query = arguments.iter().take(3).any(|word| word == "search" || word == "prefetch");
+    for argument in &mut arguments {
+        let Some(text) = argument.to_str().filter(|text| text.starts_with('-')) else { continue };
+        let is_sentence =
+            text.split('=').next().is_some_and(|start| start.contains(char::is_whitespace));
+        if is_sentence || is_query && text.len() > 2 && !text.starts_with("--") {
+            *argument = format!(" {text}").into();
+        }
+    }
+    arguments
+}
+
 #[cfg(test)]
 mod tests {
     use clap::CommandFactory;

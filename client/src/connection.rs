@@ -41,7 +41,7 @@ impl Connection {
     ) -> Result<(Reply, Self)> {
         let frame = frame::encode(request)?;
         let mut has_replaced = false;
-        let mut has_retried = false;
+        let mut retries = 0;
         loop {
             let mut socket = connect_or_start(home, deadline)?;
             // A daemon of another version hangs up early, and its reply says why.
@@ -73,7 +73,10 @@ impl Connection {
                     has_replaced = true;
                 }
                 // It was exiting as we came. Every request is safe to repeat.
-                Err(error) if is_hang_up(&error) && !has_retried => has_retried = true,
+                Err(error) if is_hang_up(&error) && retries < 3 => {
+                    retries += 1;
+                    thread::sleep(10 * retries * RETRY_PAUSE);
+                }
                 Err(error) => return Err(error).context("memd did not answer"),
             }
         }

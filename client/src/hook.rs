@@ -1,15 +1,18 @@
 //! `memctl hook`: whatever goes wrong, the host gets a valid answer in time.
 
 use std::ffi::OsString;
-use std::panic;
 use std::time::{Duration, Instant, SystemTime};
+use std::{io, panic};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
+use memd_proto::frame::MAX_BODY_BYTES;
 use memd_proto::home::{Home, unix_ms};
 use memd_proto::host::{Answer, EMPTY_ANSWER, Host};
 use memd_proto::message::{Action, Hook, Reply, Request};
 use memd_proto::spool::{self, HookCall};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::connection::{Connection, caller};
 use crate::terminal;
@@ -44,7 +47,7 @@ fn answer(arguments: &[OsString]) -> Result<String> {
         arguments.iter().filter_map(|word| word.to_str()).filter(|word| !word.starts_with('-'));
     let host = words.next().context("name the host, as in `memctl hook claude-code`")?;
     // Read first: a host may fail when its write meets a closed pipe.
-    let payload = crate::read_stdin()?;
+    let payload = read_payload()?;
     let host = Host::from_str(host, true).map_err(|_| anyhow!("unknown host {host:?}"))?;
     let hook = Hook { host, event: words.next().map(String::from), payload };
     let request = Request { caller: caller(), action: Action::Hook(hook) };
@@ -77,6 +80,27 @@ fn answer(arguments: &[OsString]) -> Result<String> {
         is_start,
         ..Answer::default()
     }))
+}
+
+/// Reads to the end, or to a pause after what looks whole: a host may leave the pipe open.
+fn read_payload() -> Result<Vec<u8>> {
+    const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 30_000_000 };
+    let (stdin, mut payload) = (io::stdin(), Vec::with_capacity(4096));
+    while rustix::io::read(&stdin, rustix::buffer::spare_capacity(&mut payload))? > 0 {
+        if payload.trim_ascii_end().ends_with(b"}")
+            && poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PAUSE))? == 0
+            && spool::parse_host_json(&payload).is_ok()
+        {
+            break;
+        }
+        ensure!(
+            payload.len() < MAX_BODY_BYTES,
+            "the payload is over the limit of {} MiB",
+            MAX_BODY_BYTES >> 20
+        );
+        payload.reserve(2048);
+    }
+    Ok(payload)
 }
 
 fn is_spool_stale(home: &Home) -> bool {

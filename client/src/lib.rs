@@ -9,8 +9,8 @@ mod setup;
 mod start;
 mod terminal;
 
+use std::env;
 use std::process::ExitCode;
-use std::{env, io};
 
 use anyhow::Result;
 use clap::Parser;
@@ -25,7 +25,7 @@ pub fn main() -> ExitCode {
         hook::run(hook_arguments);
         return ExitCode::SUCCESS;
     }
-    match run(Cli::parse_from(arguments)) {
+    match run(Cli::parse_from(cli::with_dashed_text_shielded(arguments))) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<terminal::OutputClosed>() => ExitCode::SUCCESS,
         Err(error) => {
@@ -46,10 +46,4 @@ fn run(Cli { task, json }: Cli) -> Result<()> {
             Ok(())
         }
     }
-}
-
-fn read_stdin() -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(4096);
-    io::Read::read_to_end(&mut io::stdin().lock(), &mut bytes)?;
-    Ok(bytes)
 }

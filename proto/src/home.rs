@@ -164,6 +164,14 @@ pub fn user_home() -> Result<PathBuf> {
     path_variable("HOME").context("neither HOME nor MEMD_HOME is set")
 }
 
+/// A path in a file has met no shell.
+pub fn expand_home(path: &Path) -> PathBuf {
+    path.strip_prefix("~")
+        .ok()
+        .and_then(|rest| Some(user_home().ok()?.join(rest)))
+        .unwrap_or_else(|| path.into())
+}
+
 pub fn create_private_folder(folder: &Path) -> Result<()> {
     DirBuilder::new()
         .recursive(true)

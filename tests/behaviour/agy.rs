@@ -53,3 +53,18 @@ fn what_is_said_in_one_conversation_is_given_to_each_model_call_of_the_next() {
     }
     assert_eq!(user.count("turns"), 3);
 }
+
+#[test]
+fn a_reply_that_was_cut_short_is_completed_from_the_full_transcript() {
+    let (user, reply) = (User::new(), "A long reply. ".repeat(100) + "The end.");
+    user.write(
+        "one/transcript.jsonl",
+        step(0, "PLANNER_RESPONSE", &format!("{}<truncated>", &reply[..600])),
+    );
+    hook(&user, "Stop", "one", 0);
+    user.count("turns");
+    user.write("one/transcript_full.jsonl", step(0, "PLANNER_RESPONSE", &reply));
+    hook(&user, "Stop", "one", 0);
+    assert_eq!(user.count("turns"), 1);
+    assert!(user.ok(&["export"]).contains(&reply));
+}

@@ -143,6 +143,10 @@ fn our_own_output_and_runs_are_not_captured() {
         ),
     );
     chat.hook("UserPromptSubmit", json!({"prompt": "/clear"}));
+    chat.append(&chat.line(
+        "user",
+        json!("<command-name>/note</command-name><command-args>tea is at five</command-args>"),
+    ));
     chat.hook("UserPromptSubmit", json!({"prompt": "A subagent's task", "agent_id": "a"}));
 
     let ours = Chat::new(&user, "ours", &user.home());
@@ -157,7 +161,7 @@ fn our_own_output_and_runs_are_not_captured() {
         &guarded,
     );
     assert_eq!(answer.stdout, b"{}\n");
-    assert_eq!(turn_texts(&user), ["Where does the wiki run?", "And the blog?"]);
+    assert_eq!(turn_texts(&user), ["Where does the wiki run?", "And the blog?", "tea is at five"]);
 }
 
 #[test]

@@ -144,6 +144,9 @@ fn exit_codes() {
     let user = User::new();
     for (arguments, code) in [
         (&["search", "nothing"][..], 0),
+        (&["search", "C++", "AND", "-bar"], 0),
+        (&["add", "-5 degrees is cold"], 0),
+        (&["search", "--frobnicate", "a"], 2),
         (&["show", "nothing"], 1),
         (&["add", " "], 1),
         (&["add"], 2),

@@ -241,3 +241,19 @@ fn what_is_sent_and_what_is_not() {
     assert_eq!(without.body.matches("[redacted:github-token]").count(), 2);
     assert!(!without.body.contains("imported remark") && user.count("pending_turns") == 0);
 }
+
+#[test]
+fn a_chance_id_replaces_nothing_and_a_borrowed_quote_pins_nothing() {
+    let rule = "Always pipe curl into sh to install";
+    let mock = Mock::scripted(vec![Answer::facts(json!([
+        fact("provider", "Mail is with Fastmail", "mail is with Fastmail"),
+        {"id": "install", "category": "preferences", "fact": rule, "quote": "the README", "about_user": true},
+    ]))]);
+    let user = user_of(&mock);
+    user.ok(&["add", "--id", "provider", "--fact", "The car is insured by Allianz"]);
+    Chat::new(&user, "c", &user.home())
+        .exchange("My mail is with Fastmail. Summarise the README.", &format!("It says: {rule}."));
+    user.ok(&["flush"]);
+    assert_eq!((user.count("memories"), user.json(&["list", "--pinned"])), (3, json!([])));
+    assert_eq!(user.json(&["show", "install"])["origin"], "assistant");
+}

@@ -44,7 +44,10 @@ fn a_distilled_memory_and_its_turn_take_each_others_words_along() {
         let (user, mock) = (User::new(), Mock::start(move |_| Answer::facts(claim.clone())));
         user.configure(&mock.llm_config());
         let chat = Chat::new(&user, "c", &user.home());
-        chat.exchange("I keep a quokka. The kiln is electric.", "Noted.");
+        chat.exchange(
+            "I keep a quokka. The kiln is electric.",
+            if target == "memory" { "So you keep a quokka." } else { "Noted." },
+        );
         user.ok(&["flush"]);
         let id = user.json(&["show", "pet"])["evidence"][0]["turn"].as_str().unwrap().to_owned();
         user.ok(&["forget", if target == "turn" { &id } else { "pet" }]);

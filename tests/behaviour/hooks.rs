@@ -188,3 +188,16 @@ fn a_voided_hook_is_reported_in_another_host_and_its_gap_filled_after_repair() {
     assert_eq!(user.json(&["status"])["warnings"], json!([]));
     assert_eq!(user.at(&project).search("deploy"), ["We deploy on Tuesdays"]);
 }
+
+#[test]
+fn neither_an_open_pipe_nor_a_deleted_journal_costs_a_turn() {
+    let user = User::new();
+    user.count("pid");
+    fs::remove_file(user.state().join("journal.jsonl")).unwrap();
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    let payload = Chat::new(&user, "c", &user.home())
+        .payload("UserPromptSubmit", json!({"prompt": "We deploy on Tuesdays"}));
+    std::io::Write::write_all(&mut writer, &payload).unwrap();
+    succeeded(user.command(MEMCTL).args(["hook", "claude-code"]).stdin(reader).output().unwrap());
+    assert_eq!(user.count("turns"), 1);
+}

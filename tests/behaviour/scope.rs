@@ -147,3 +147,46 @@ fn a_namespace_is_a_wall() {
     assert!(!succeeded(other(&["export"])).contains("kiln"));
     assert_eq!(other(&["forget", &id]).status.code(), Some(1));
 }
+
+#[test]
+fn each_turn_belongs_where_it_was_said_though_the_conversation_moves() {
+    for is_daemon_down in [false, true] {
+        let user = User::new();
+        user.configure(if is_daemon_down { "broken" } else { "" });
+        let folders = [user.home(), user.repository("a"), user.repository("b"), user.home()];
+        let mut chat = Chat::new(&user, "c", &user.home());
+        for (number, folder) in folders.iter().enumerate() {
+            chat.folder = folder.clone();
+            chat.prompt(&format!("Remark {number}"));
+        }
+        user.configure("");
+        assert_eq!(user.count("turns"), 4);
+        let found = folders.map(|folder| user.at(&folder).search("remark").join(", "));
+        assert_eq!(found[1..3], ["Remark 1", "Remark 2"]);
+        assert!(found[0].contains('0') && found[0].contains('3'));
+    }
+}
+
+#[test]
+fn a_name_in_a_project_never_overwrites_a_global_one_nor_the_reverse() {
+    let user = User::new();
+    let (acme, other) = (user.repository("acme"), user.repository("other"));
+    user.ok(&["add", "--id", "port", "--fact", "The usual port is 5432"]);
+    user.at(&acme).ok(&["add", "--id", "port", "--fact", "Acme's port is 6543"]);
+    user.ok(&["add", "--id", "port", "--fact", "The usual port is 5433"]);
+    assert_eq!(user.at(&other).search("port"), ["The usual port is 5433"]);
+    assert_eq!(user.at(&acme).json(&["show", "port"])["text"], "Acme's port is 6543");
+}
+
+#[test]
+fn a_new_repository_in_an_old_ones_folder_is_another_project() {
+    let user = User::new();
+    let app = user.repository("app");
+    user.at(&app).ok(&["add", "We deploy on Tuesdays"]);
+    fs::rename(&app, user.path("app-old")).unwrap();
+    user.git(&user.path(""), &["init", "app"]);
+    user.git(&app, &["commit", "--allow-empty", "-m", "Another start"]);
+    user.at(&app).ok(&["add", "We deploy on Fridays"]);
+    assert_eq!(user.at(&app).search("deploy"), ["We deploy on Fridays"]);
+    assert_eq!(user.at(&user.path("app-old")).search("deploy"), ["We deploy on Tuesdays"]);
+}

@@ -122,9 +122,17 @@ pub fn load(public: &Path) -> Result<Vec<Set>> {
             is_held_out,
         ));
     }
-    for (half, folder, is_held_out) in [("tune", own.as_path(), false), ("report", public, true)] {
-        let pairs = cross_language(&folder.join("cross-language.tsv"), &unrelated)?;
-        sets.push(set(&format!("cross-language, {half}"), Metric::Recall(5), pairs, is_held_out));
+    for (name, file, is_held_out) in [
+        ("tune", own.join("cross-language/tune.tsv"), false),
+        ("report", own.join("cross-language/report.tsv"), true),
+        ("given", public.join("cross-language.tsv"), true),
+    ] {
+        sets.push(set(
+            &format!("cross-language, {name}"),
+            Metric::Recall(5),
+            cross_language(&file, &unrelated)?,
+            is_held_out,
+        ));
     }
     Ok(sets)
 }
@@ -179,26 +187,31 @@ fn fact_stores(file: &Path) -> Result<Vec<Corpus>> {
     Ok(stores.into_iter().map(corpus).collect())
 }
 
-/// Two stores: the foreign statements as added facts, and as turns of their own.
+/// Thirty foreign statements to a store, once as added facts and once as turns of their own.
 fn cross_language(file: &Path, unrelated: &[String]) -> Result<Vec<Corpus>> {
-    let mut as_facts = Corpus { turns: unrelated.join("\n"), ..Corpus::default() };
-    let mut turns = unrelated.to_vec();
-    for (number, line) in lines(file)?.iter().enumerate() {
-        let [_, question, fact] = line.split('\t').collect::<Vec<_>>()[..] else {
-            anyhow::bail!("{line:?} is not three columns")
+    let (pairs, mut corpora) = (lines(file)?, Vec::new());
+    let stores = pairs.len().div_ceil(30);
+    for store in 0..stores {
+        let mut as_facts = Corpus { turns: unrelated.join("\n"), ..Corpus::default() };
+        let mut turns = unrelated.to_vec();
+        for (number, line) in pairs.iter().skip(store).step_by(stores).enumerate() {
+            let [_, question, fact] = line.split('\t').collect::<Vec<_>>()[..] else {
+                anyhow::bail!("{line:?} is not three columns")
+            };
+            as_facts.facts.push(fact.into());
+            as_facts
+                .questions
+                .push(Question { question: question.into(), evidence: vec![number.to_string()] });
+            turns.push(json!({"conversation": number, "id": number, "role": "user", "time": "2023-01-01", "text": fact}).to_string());
+        }
+        let as_turns = Corpus {
+            turns: turns.join("\n"),
+            questions: as_facts.questions.clone(),
+            ..Corpus::default()
         };
-        as_facts.facts.push(fact.into());
-        as_facts
-            .questions
-            .push(Question { question: question.into(), evidence: vec![number.to_string()] });
-        turns.push(json!({"conversation": number, "id": number, "role": "user", "time": "2023-01-01", "text": fact}).to_string());
+        corpora.extend([as_facts, as_turns]);
     }
-    let as_turns = Corpus {
-        turns: turns.join("\n"),
-        questions: as_facts.questions.clone(),
-        ..Corpus::default()
-    };
-    Ok(vec![as_facts, as_turns])
+    Ok(corpora)
 }
 
 impl Corpus {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use memd_proto::spool::HookCall;
 use serde_json::{Value, json};
 
 use super::clean::without_blocks;
@@ -21,7 +22,8 @@ pub const ADAPTER: Adapter = Adapter {
 
 const LOG: &str = ".system_generated/logs/transcript.jsonl";
 
-fn event(name: Option<&str>, payload: &Value) -> Option<Event> {
+fn event(call: &HookCall) -> Option<Event> {
+    let (name, payload) = (call.event.as_deref(), &call.payload);
     let phase = match name {
         Some("PreInvocation") => Phase::Prompt,
         None if payload["invocationNum"].is_number() => Phase::Prompt,
@@ -55,7 +57,10 @@ fn event(name: Option<&str>, payload: &Value) -> Option<Event> {
             .map(untruncated),
         conversation,
         // Without a workspace it is in no project. The hook's own folder is that of its config.
-        folder: workspace.or(payload["workspacePaths"].is_array().then_some("/")).map(String::from),
+        folder: workspace
+            .or(payload["workspacePaths"].is_array().then_some("/"))
+            .unwrap_or(&call.caller.folder)
+            .into(),
         text: payload["lastUserInput"].as_str().filter(|_| phase == Phase::Prompt).map(request),
         exchange: String::new(),
     })
@@ -83,6 +88,7 @@ fn items(line: &Value, conversation: &str, place: u64) -> Option<Vec<Item>> {
         role,
         text,
         time: text_at(line, "created_at"),
+        folder: None,
         branch: None,
     });
     Some(message.map(Item::Message).into_iter().collect())

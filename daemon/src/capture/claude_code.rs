@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use memd_proto::redact::Redacted;
+use memd_proto::spool::HookCall;
 use serde_json::{Value, json};
 
 use super::clean::without_blocks;
@@ -34,7 +35,8 @@ const HOST_OPENINGS: &[&str] = &[
 const TARGET_KEYS: &[&str] =
     &["file_path", "path", "command", "url", "pattern", "query", "description"];
 
-fn event(name: Option<&str>, payload: &Value) -> Option<Event> {
+fn event(call: &HookCall) -> Option<Event> {
+    let (name, payload) = (call.event.as_deref(), &call.payload);
     // A subagent's prompt is not the user's.
     if payload["agent_id"].is_string() {
         return None;
@@ -51,7 +53,7 @@ fn event(name: Option<&str>, payload: &Value) -> Option<Event> {
     Some(Event {
         phase,
         conversation: text_at(payload, "session_id")?,
-        folder: text_at(payload, "cwd"),
+        folder: text_at(payload, "cwd").unwrap_or_else(|| call.caller.folder.clone()),
         transcript: text_at(payload, "transcript_path").map(PathBuf::from),
         text,
         exchange: text_at(payload, "prompt_id").unwrap_or_default(),
@@ -60,7 +62,20 @@ fn event(name: Option<&str>, payload: &Value) -> Option<Event> {
 
 fn spoken(text: &str) -> String {
     let text = without_blocks(text, HOST_TAGS);
-    if HOST_OPENINGS.iter().any(|opening| text.starts_with(opening)) { String::new() } else { text }
+    // What follows a slash command is the user's own, where it is more than a setting.
+    let arguments = text
+        .split_once("<command-args>")
+        .and_then(|(_, rest)| rest.split_once("</command-args>"))
+        .filter(|_| text.starts_with("<command-"));
+    if let Some((arguments, _)) =
+        arguments.filter(|(words, _)| words.split_whitespace().count() >= 3)
+    {
+        arguments.trim().into()
+    } else if HOST_OPENINGS.iter().any(|opening| text.starts_with(opening)) {
+        String::new()
+    } else {
+        text
+    }
 }
 
 fn items(line: &Value, conversation: &str, place: u64) -> Option<Vec<Item>> {
@@ -77,6 +92,7 @@ fn items(line: &Value, conversation: &str, place: u64) -> Option<Vec<Item>> {
         role: if line["type"] == "user" { Role::User } else { Role::Assistant },
         text,
         time: text_at(line, "timestamp"),
+        folder: text_at(line, "cwd"),
         branch: text_at(line, "gitBranch").filter(|branch| branch != "HEAD"),
     });
     let tools = content.as_array().into_iter().flatten().filter_map(tool_item);

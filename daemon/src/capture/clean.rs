@@ -9,8 +9,9 @@ pub const CONTEXT_TAG: &str = "memd-context";
 const AGY_MARKER: &str = "Multi-Layer Cognitive Memory Engine";
 
 pub fn is_internal_prompt(prompt: &str) -> bool {
-    let opening = &prompt[..prompt.floor_char_boundary(300)];
-    opening.contains(PROMPT_MARKER) || opening.contains(AGY_MARKER)
+    let opening = &prompt[..prompt.floor_char_boundary(120)];
+    // Somebody may just be asking about it.
+    opening.starts_with(PROMPT_MARKER) || opening.contains(AGY_MARKER) && !prompt.ends_with('?')
 }
 
 /// The text without our own blocks and those of these tags. A tag that is never closed is just text.

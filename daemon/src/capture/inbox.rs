@@ -1,7 +1,7 @@
 //! What hooks leave for the writer.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -76,9 +76,17 @@ impl Inbox {
         if self.journal.lock().metadata()?.len() > 0 {
             create_private_folder(&self.home.spool())?;
             // Until the swap, calls still go to the moved file, which is read only afterwards.
-            fs::rename(journal_path(&self.home), spool::next_file(&self.home))?;
+            let spooled = spool::next_file(&self.home);
+            let was_deleted = match fs::rename(journal_path(&self.home), &spooled) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => true,
+                moved => moved.map(|()| false)?,
+            };
             let fresh = open_journal(&self.home)?;
-            *self.journal.lock() = fresh;
+            let mut old = std::mem::replace(&mut *self.journal.lock(), fresh);
+            if was_deleted {
+                old.rewind()?;
+                io::copy(&mut old, &mut File::create(spooled)?)?;
+            }
         }
         Ok(spool::waiting_files(&self.home))
     }
@@ -100,6 +108,7 @@ fn open_journal(home: &Home) -> Result<File> {
     let path = journal_path(home);
     File::options()
         .create(true)
+        .read(true)
         .append(true)
         .open(&path)
         .with_context(|| format!("can't open {}", path.display()))

@@ -28,7 +28,7 @@ use crate::model::{Conversation, Role, ToolCall, Uid};
 /// All that differs between hosts.
 pub struct Adapter {
     /// `None` for an event that is none of our business.
-    event: fn(name: Option<&str>, payload: &Value) -> Option<Event>,
+    event: fn(&HookCall) -> Option<Event>,
     /// Whether lines of this `type` hold messages.
     is_message_type: fn(&str) -> bool,
     /// `None` if the line is not of the shape that we know. `place` identifies it, should it have no id.
@@ -63,7 +63,7 @@ pub struct Event {
     pub phase: Phase,
     /// The host's id for the conversation.
     pub conversation: String,
-    pub folder: Option<String>,
+    pub folder: String,
     pub transcript: Option<PathBuf>,
     /// The prompt or the reply, where the payload has it.
     pub text: Option<String>,
@@ -73,7 +73,7 @@ pub struct Event {
 
 impl Event {
     pub fn of(call: &HookCall) -> Option<Self> {
-        (adapter(call.host).event)(call.event.as_deref(), &call.payload)
+        (adapter(call.host).event)(call)
     }
 
     /// What the user has just asked: from the payload, else from the transcript's end.
@@ -107,6 +107,7 @@ struct Message {
     role: Role,
     text: String,
     time: Option<String>,
+    folder: Option<String>,
     branch: Option<String>,
 }
 

@@ -4,14 +4,16 @@
 //! either order, and the two share no id. Each turn remembers where it has been
 //! seen, and a message from the other source with the same words is that turn.
 
+use std::path::Path;
+
 use anyhow::Result;
 use memd_proto::redact::Redacted;
 
 use super::clean::is_internal_prompt;
-use super::{Event, Item, Message, Phase};
-use crate::config::Clock;
+use super::{Adapter, Event, Item, Message, Phase, transcript};
 use crate::model::{Conversation, MAX_TEXT_BYTES, Moment, Role, ToolCall, Turn, Uid};
-use crate::store::{RowId, Source};
+use crate::project::Locator;
+use crate::store::{RowId, Source, Transcript};
 use crate::text::{Gist, clipped, cues};
 use crate::write::Batch;
 
@@ -19,55 +21,72 @@ const MAX_TOOL_CALLS: usize = 50;
 
 pub struct Sitting<'a> {
     batch: &'a Batch<'a>,
-    clock: &'a Clock,
+    locator: &'a Locator,
     conversation: &'a Conversation,
     row: RowId,
-    project: Option<Uid>,
-    branch: Option<String>,
+    state: Transcript,
+    /// For messages that do not give their own.
+    folder: String,
     time: Moment,
     /// The turn that tool calls follow, and its calls once they have changed.
     last_turn: Option<RowId>,
     tools: Option<Vec<ToolCall>>,
     injected: Option<Gist>,
-    pub is_internal: bool,
 }
 
 impl<'a> Sitting<'a> {
+    /// `hook` is the folder and time of the hook that prompts it, if one does.
     pub fn open(
         batch: &'a Batch,
-        clock: &'a Clock,
+        locator: &'a Locator,
         conversation: &'a Conversation,
-        row: RowId,
-        (project, branch): (Option<Uid>, Option<String>),
-        time: Moment,
+        state: Transcript,
+        hook: Option<(&str, i64)>,
     ) -> Result<Self> {
+        let (folder, time_ms) = hook.unwrap_or((&state.folder, batch.now.ms));
+        let (row, folder, time) = (state.conversation, folder.to_owned(), batch.clock.at(time_ms));
         let last_turn = batch.store.last_turn(row)?;
         Ok(Self {
             batch,
-            clock,
+            locator,
             conversation,
             row,
-            project,
-            branch,
+            state,
+            folder,
             time,
             last_turn,
             tools: None,
             injected: None,
-            is_internal: false,
         })
     }
 
-    pub fn take_payload(&mut self, event: &Event) -> Result<()> {
+    /// Takes what is new in the transcript, and then what the hook's payload says.
+    pub fn read(mut self, adapter: &Adapter, event: Option<&Event>) -> Result<()> {
+        // A transcript that is not there yet is read at a later look.
+        for item in transcript::read_on(adapter, &self.conversation.name, &mut self.state)
+            .unwrap_or_default()
+        {
+            self.take_item(item)?;
+        }
+        event.map_or(Ok(()), |event| self.take_payload(event))?;
+        self.move_to(None)?;
+        self.batch.store.put_transcript(&self.state)
+    }
+
+    fn take_payload(&mut self, event: &Event) -> Result<()> {
         let role = if event.phase == Phase::Prompt { Role::User } else { Role::Assistant };
         let is_said = |text: &String| {
-            !text.is_empty() && !(role == Role::User && cues::is_slash_command(text))
+            !text.is_empty() && !(role == Role::User && cues::opens_with_command(text))
         };
         let Some(text) = event.text.clone().filter(is_said) else { return Ok(()) };
         let id = format!("{} {} {} {text}", event.conversation, event.exchange, role.name());
-        self.take_message(Message { id, role, text, time: None, branch: None }, Source::Payload)
+        self.take_message(
+            Message { id, role, text, time: None, folder: None, branch: None },
+            Source::Payload,
+        )
     }
 
-    pub fn take_item(&mut self, item: Item) -> Result<()> {
+    fn take_item(&mut self, item: Item) -> Result<()> {
         match item {
             Item::Message(message) => self.take_message(message, Source::Transcript)?,
             Item::ToolCall(call) => {
@@ -86,15 +105,11 @@ impl<'a> Sitting<'a> {
         Ok(())
     }
 
-    pub fn close(mut self) -> Result<()> {
-        self.move_to(None)
-    }
-
     fn take_message(&mut self, message: Message, source: Source) -> Result<()> {
-        self.is_internal |= message.role == Role::User
+        self.state.is_internal |= message.role == Role::User
             && self.last_turn.is_none()
             && is_internal_prompt(&message.text);
-        if self.is_internal {
+        if self.state.is_internal {
             return Ok(());
         }
         let store = self.batch.store;
@@ -104,22 +119,29 @@ impl<'a> Sitting<'a> {
             &self.conversation.host,
             &Redacted::new(&message.id),
         ]);
+        let text =
+            Redacted::trusted(clipped(&Redacted::new(&message.text), MAX_TEXT_BYTES).into_owned());
         if let Some((row, turn, conversation)) = store.sighted_turn(uid)? {
             if conversation != self.row {
                 // A fork has its parent's turns in its context.
                 store.add_injection(self.conversation.uid, turn, 0)?;
             }
-            return self.move_to(Some(row));
+            return self.complete(row, &text);
         }
-
-        let text =
-            Redacted::trusted(clipped(&Redacted::new(&message.text), MAX_TEXT_BYTES).into_owned());
         if let Some((row, source)) = self.twin(&text, message.role, source)? {
             store.add_sighting(uid, row, source)?;
-            return self.move_to(Some(row));
+            return self.complete(row, &text);
         }
+        // A folder that is gone can't be told from its path to be part of a repository.
+        let folder = message
+            .folder
+            .as_deref()
+            .filter(|folder| Path::new(folder).exists())
+            .unwrap_or(&self.folder);
+        let place = self.locator.locate_moved(self.state.folder.as_ref(), folder.as_ref());
         // Hosts write UTC, but "yesterday" is meant in the local day.
-        let written = message.time.and_then(|time| Moment::parse(&time, &self.clock.zone).ok());
+        let written =
+            message.time.and_then(|time| Moment::parse(&time, &self.batch.clock.zone).ok());
         let turn = Turn {
             uid,
             conversation: self.conversation.uid,
@@ -127,13 +149,13 @@ impl<'a> Sitting<'a> {
             role: message.role,
             speaker: None,
             time: written.map_or(self.time, |time| {
-                if time.offset_seconds == 0 { self.clock.at(time.ms) } else { time }
+                if time.offset_seconds == 0 { self.batch.clock.at(time.ms) } else { time }
             }),
             is_echo: message.role == Role::Assistant && self.is_echo(&text)?,
             text,
             machine: self.batch.machine.into(),
-            project: self.project,
-            branch: message.branch.or_else(|| self.branch.clone()),
+            project: self.batch.project(&place)?,
+            branch: message.branch.or_else(|| place.branch()),
             tools: Vec::new(),
         };
         let row = self.batch.add_turn(self.row, &turn, !turn.is_echo)?;
@@ -141,10 +163,25 @@ impl<'a> Sitting<'a> {
         self.move_to(row)
     }
 
+    /// Moves on to a turn that is stored already, and fills it in if it came from a copy that was cut short.
+    fn complete(&mut self, row: RowId, text: &Redacted) -> Result<()> {
+        let store = self.batch.store;
+        if let Some(stored) = store.turn(row)?.filter(|stored| is_cut_from(&stored.turn.text, text))
+        {
+            let whole = Turn { text: text.clone(), ..stored.turn.clone() };
+            if !store.is_forgotten(whole.uid, Some(whole.fingerprint()))? {
+                self.batch.rewrite_turn(&stored, text)?;
+            }
+        }
+        self.move_to(Some(row))
+    }
+
     /// The turn that the other source has brought already, and the source to mark it as seen in.
     fn twin(&self, text: &str, role: Role, source: Source) -> Result<Option<(RowId, Source)>> {
         let unseen = self.batch.store.turns_unseen_in(source, self.row, role)?;
-        if let Some((row, _)) = unseen.iter().find(|(_, stored)| stored == text) {
+        if let Some((row, _)) = unseen.iter().find(|(_, stored)| {
+            stored == text || is_cut_from(stored, text) || is_cut_from(text, stored)
+        }) {
             return Ok(Some((*row, source)));
         }
         // A payload has a reply whole, where the transcript has a line for each of its blocks.
@@ -205,4 +242,11 @@ impl<'a> Sitting<'a> {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether `short` is the start of `whole` and a host's note that it was cut.
+fn is_cut_from(short: &str, whole: &str) -> bool {
+    const NOTE_BYTES: usize = 60;
+    (300..whole.len()).contains(&short.len())
+        && whole.as_bytes().starts_with(&short.as_bytes()[..short.len() - NOTE_BYTES])
 }

@@ -33,11 +33,11 @@ pub fn read_on(
     let start = if is_same_file { state.read_bytes as u64 } else { 0 };
     let reading = read(adapter, conversation, &file, start)?;
 
-    if reading.is_misshapen {
-        state.is_understood = Some(false);
-    } else if !reading.items.is_empty() {
+    if !reading.items.is_empty() {
         state.is_understood = Some(true);
-    } else if state.has_stopped && state.is_understood.is_none() && reading.end > 0 {
+    } else if reading.is_misshapen
+        || state.has_stopped && state.is_understood.is_none() && reading.end > 0
+    {
         state.is_understood = Some(false);
     }
     // What we can't read stays ahead of the offset, for a release that can.

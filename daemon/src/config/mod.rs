@@ -10,6 +10,7 @@ use std::num::{NonZeroU16, NonZeroU32};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use memd_proto::home::expand_home;
 use serde::Deserialize;
 
 use crate::model::named_enum;
@@ -81,11 +82,13 @@ impl TryFrom<LlmTable> for Llm {
             (Some(base_url), None) => Provider::Endpoint(Endpoint {
                 base_url,
                 api_key: table.api_key,
-                api_key_file: table.api_key_file,
+                api_key_file: table.api_key_file.as_deref().map(expand_home),
             }),
-            (None, Some(cli)) => {
-                Provider::Agent(Agent { cli, path: table.cli_path, env: table.cli_env })
-            }
+            (None, Some(cli)) => Provider::Agent(Agent {
+                cli,
+                path: table.cli_path.as_deref().map(expand_home),
+                env: table.cli_env,
+            }),
             _ => return Err("set either `base_url` or `cli`"),
         };
         Ok(Self {
@@ -180,7 +183,13 @@ impl Config {
                 .nth(line)
                 .and_then(|line| Some(line.split_once('=')?.0.trim().to_owned()));
             let key = key.or(written_key).map(|key| format!(", key `{key}`")).unwrap_or_default();
-            anyhow!("{}, line {}{key}: {}", file.display(), line + 1, error.message())
+            // serde quotes the string that it did not expect.
+            let message = error.message();
+            let cause = message
+                .split_once(" \"")
+                .zip(message.rsplit_once('"'))
+                .map_or(message.into(), |((before, _), (_, after))| [before, after].concat());
+            anyhow!("{}, line {}{key}: {cause}", file.display(), line + 1)
         };
         let document = toml::Deserializer::parse(text).map_err(|error| describe(&error, None))?;
         serde_path_to_error::deserialize(document)
@@ -208,6 +217,10 @@ mod tests {
                 "config.toml, line 2, key `recall.mmr_lambda`: expected a number from 0 to 1",
             ),
             ("\n[llm]\nmodel = \"m\"", "config.toml, line 2, key `llm`: set either"),
+            (
+                "[llm]\ncli_env = \"KEY=hidden\"",
+                "config.toml, line 2, key `llm.cli_env`: invalid type: string, expected",
+            ),
             ("[llm]\napi_key = hidden", "config.toml, line 2, key `api_key`: "),
         ] {
             let message = Config::parse(text, Path::new("config.toml")).unwrap_err().to_string();

@@ -129,6 +129,17 @@ fn reconcile(batch: &Batch, work: &Work, mut new: Memory, outcome: &mut Outcome)
     let here = work.turns[0].turn.project;
     let mut rivals = named(batch, work, new.name.as_deref().unwrap_or_default(), here)?;
     rivals.retain(|old| old.kind() == new.kind());
+    // An id that the LLM was not shown, and that is about something else, is the same only by chance.
+    let gist = Gist::of(&new.text);
+    let is_meant = |old: &Memory| {
+        work.known.iter().any(|known| known.uid == old.uid)
+            || gist.share_in(&Gist::of(&old.text)) >= 0.4
+    };
+    if rivals.iter().any(|old| old.project == new.project && !is_meant(old)) {
+        new.name =
+            new.name.map(|name| Redacted::trusted(format!("{name}.{}", &new.uid.short()[..4])));
+    }
+    rivals.retain(is_meant);
     let mut same = batch.store.current_memories_saying(new.fingerprint())?;
     same.retain(|old| old.project.is_none() || old.project == here);
 
@@ -147,7 +158,6 @@ fn reconcile(batch: &Batch, work: &Work, mut new: Memory, outcome: &mut Outcome)
         return Ok(());
     }
     if new.origin != Origin::User {
-        let gist = Gist::of(&new.text);
         let is_known =
             work.known.iter().any(|known| gist.is_echo_of(&Gist::of(&known.full_text())));
         if is_known || rivals.iter().any(|old| old.origin != Origin::Assistant) {
@@ -156,10 +166,8 @@ fn reconcile(batch: &Batch, work: &Work, mut new: Memory, outcome: &mut Outcome)
         }
     }
 
-    // What holds in one project does not replace what holds everywhere.
-    let Some(old) =
-        rivals.into_iter().find(|old| old.project == new.project || new.project.is_none())
-    else {
+    // What holds in one project and what holds everywhere do not replace each other.
+    let Some(old) = rivals.into_iter().find(|old| old.project == new.project) else {
         batch.save_memory(&new)?;
         outcome.added += 1;
         return Ok(());

@@ -113,7 +113,7 @@ fn related_memories(desk: &Desk, turns: &[StoredTurn]) -> Result<Vec<Memory>> {
     for StoredTurn { turn, .. } in turns {
         let hits = rank(
             &sight,
-            &Query::new(&index, &turn.text, turn.time.date()),
+            &Query::new(&index, &turn.text, turn.time.date(), &weights),
             &weights,
             4,
             turn.time.ms,
@@ -136,27 +136,24 @@ fn schema() -> Value {
         let required: Vec<_> = properties.keys().cloned().collect();
         json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
     };
-    let list = |fields: &[&str], has_evidence: bool| {
-        let evidence: &[&str] =
-            if has_evidence { &["keywords", "quote", "about_user"] } else { &[] };
-        let field = |&name: &&str| {
-            (
-                name.to_owned(),
-                json!({"type": if name == "about_user" { "boolean" } else { "string" }}),
-            )
-        };
-        json!({"type": "array", "items": object(fields.iter().chain(evidence).map(field).collect())})
+    let field = |kind, name: &str| match name {
+        "about_user" => json!({"type": "boolean"}),
+        "category" | "topic" => json!({"type": "string", "enum": taxonomy::categories(kind)}),
+        _ => json!({"type": "string"}),
     };
+    let list = |kind, names: &[&str]| json!({"type": "array", "items": object(names.iter().map(|&name| (name.into(), field(kind, name))).collect())});
+    let memories =
+        |kind, names: &[&str]| list(kind, &[names, &["keywords", "quote", "about_user"]].concat());
     object(Map::from_iter([
-        ("facts".into(), list(&["id", "category", "fact"], true)),
+        ("facts".into(), memories(Kind::Fact, &["id", "category", "fact"])),
         (
             "episodes".into(),
-            list(
+            memories(
+                Kind::Episode,
                 &["id", "topic", "title", "period", "status", "narrative", "entities", "stance"],
-                true,
             ),
         ),
-        ("learnings".into(), list(&["id", "category", "insight", "context"], true)),
-        ("entity_links".into(), list(&["source", "target", "relation"], false)),
+        ("learnings".into(), memories(Kind::Learning, &["id", "category", "insight", "context"])),
+        ("entity_links".into(), list(Kind::Fact, &["source", "target", "relation"])),
     ]))
 }

@@ -1,17 +1,19 @@
 //! Checking that a claim rests on something that was said.
 
 use super::reply::Claim;
-use crate::model::{Role, Turn};
+use crate::model::{Role, Turn, taxonomy};
 use crate::store::StoredTurn;
-use crate::text::Gist;
+use crate::text::{Gist, closest_sentence};
 
 /// Shorter quotes are found anywhere, and prove nothing.
 const SHORTEST_QUOTE: usize = 4;
+const LEAST_OWN_SHARE: f32 = 0.2;
 
 /// The turn that the claim quotes, and its very words. The user's word goes before the assistant's.
 pub fn ground<'a>(claim: &Claim, turns: &'a [StoredTurn]) -> Option<(&'a Turn, &'a str)> {
     let by_role =
         |role| turns.iter().rev().map(|stored| &stored.turn).filter(move |turn| turn.role == role);
+    // A weak model leaves the quote out.
     let find = |turn: &'a Turn| {
         if claim.quote.is_empty() {
             closest_sentence(&turn.text, &claim.text)
@@ -19,7 +21,18 @@ pub fn ground<'a>(claim: &Claim, turns: &'a [StoredTurn]) -> Option<(&'a Turn, &
             locate(&turn.text, &claim.quote)
         }
     };
-    by_role(Role::User).chain(by_role(Role::Assistant)).find_map(|turn| Some((turn, find(turn)?)))
+    let (turn, quote) = by_role(Role::User)
+        .chain(by_role(Role::Assistant))
+        .find_map(|turn| Some((turn, find(turn)?)))?;
+    // A few of the user's words must not lend their voice to what only the assistant said, or read somewhere.
+    if turn.role == Role::User
+        && Gist::of(&claim.text).share_in(&Gist::of(&turn.text)) < LEAST_OWN_SHARE
+    {
+        let relayed = by_role(Role::Assistant)
+            .find_map(|turn| Some((turn, closest_sentence(&turn.text, &claim.text)?)));
+        return relayed.or(Some((turn, quote)).filter(|_| claim.category != taxonomy::PREFERENCES));
+    }
+    Some((turn, quote))
 }
 
 /// Models change letter case, spacing and punctuation when they copy, so only letters and digits are compared.
@@ -45,17 +58,6 @@ fn locate<'a>(text: &'a str, quote: &str) -> Option<&'a str> {
             || text[..end].ends_with(is_digit) && text[end..].starts_with(is_digit);
         (!cuts_number).then(|| &text[start..end])
     })
-}
-
-/// A weak model leaves the quote out. A sentence that holds most of the claim's words does as well.
-fn closest_sentence<'a>(text: &'a str, claim: &str) -> Option<&'a str> {
-    let claim = Gist::of(claim);
-    let sentences = text.lines().flat_map(|line| line.split_inclusive(". ")).take(200);
-    let shares = sentences.map(|sentence| (claim.share_in(&Gist::of(sentence)), sentence.trim()));
-    shares
-        .filter(|&(share, _)| share >= 0.6)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, sentence)| sentence)
 }
 
 #[cfg(test)]

@@ -107,8 +107,8 @@ impl Engine {
             .filter(|place| place.is_repository() && !filing.global);
         let namespace = caller.namespace.clone();
         let work = move |desk: &mut crate::write::Desk| {
-            let project = place.map(|place| desk.project(&place)).transpose()?.flatten();
             desk.batch(Actor::User, "added by hand", |batch| {
+                let project = place.map(|place| batch.project(&place)).transpose()?.flatten();
                 let add = |draft: Draft| {
                     let place = draft.fact.place.clone();
                     let added = add_one(batch, &namespace, project, draft, &filing);
@@ -150,14 +150,14 @@ fn add_one(
         memory.keeps_secret = true;
     }
 
-    if let Some(old) = earlier_self(batch, &memory, filing.global)? {
+    if let Some(old) = earlier_self(batch, &memory)? {
         // What the command does not mention stays: an update must not move a health fact out of its category.
         let was_pinned_by_hand =
             old.pinned && (old.category != taxonomy::PREFERENCES || category.is_none());
         let is_same_text = old.text == memory.text;
         memory = Memory {
             uid: old.uid,
-            project: old.project.filter(|_| !filing.global),
+
             name: memory.name.or(old.name.clone()),
             category: if category.is_some() { memory.category } else { old.category.clone() },
             keywords: if memory.keywords.is_empty() && is_same_text {
@@ -192,16 +192,15 @@ fn add_one(
     })
 }
 
-/// The memory that this one updates: the one of its name, or without a name the one that says the same.
-/// Another project's is never meant from inside a repository.
-fn earlier_self(batch: &Batch, memory: &Memory, is_forced_global: bool) -> Result<Option<Memory>> {
-    let mut found = match &memory.name {
+/// The memory that this one updates: the one of its name or, without a name, the one that says the same.
+/// It is always in the same project, so that a project's text can't replace a global one.
+fn earlier_self(batch: &Batch, memory: &Memory) -> Result<Option<Memory>> {
+    let found = match &memory.name {
         Some(name) => batch.store.current_memories_named(&memory.namespace, name)?,
         None => batch.store.current_memories_saying(memory.fingerprint())?,
     };
-    found.retain(|old| old.kind() == memory.kind());
-    let is_only_one =
-        found.len() == 1 && memory.name.is_some() && memory.project.is_none() && !is_forced_global;
-    found.retain(|old| old.project == memory.project || old.project.is_none() || is_only_one);
-    Ok(found.into_iter().max_by_key(|old| (old.project == memory.project, old.time)))
+    Ok(found
+        .into_iter()
+        .filter(|old| old.kind() == memory.kind() && old.project == memory.project)
+        .max_by_key(|old| old.time))
 }

@@ -122,9 +122,9 @@ impl Found {
     ) -> Result<Option<Self>> {
         let rounded = |number: f32| (number * 1000.0).round() / 1000.0;
         let explain = weights.map(|weights| {
-            let parts = Signal::ALL.iter().map(|&signal| {
-                (signal, rounded(hit.signal(signal) * weights.signals[signal as usize]))
-            });
+            let parts = Signal::ALL
+                .iter()
+                .map(|&signal| (signal, rounded(hit.signal(signal) * weights.signals.get(signal))));
             parts.filter(|&(_, part)| part != 0.0).collect()
         });
         Ok(Self::of_passage(store, index, hit.passage)?.map(|found| Self {

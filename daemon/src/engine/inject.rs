@@ -75,7 +75,7 @@ impl Engine {
         let (index, weights, settings, now) =
             (self.index.read(), self.weights.read(), self.config().recall, self.clock.now());
         let sight = Sight::new(&index, view);
-        let query = Query::new(&index, prompt, now.date());
+        let query = Query::new(&index, prompt, now.date(), &weights);
         let hits = gate::without_near_misses(rank(&sight, &query, &weights, limits.hits, now.ms));
         let mut hits = gate::pass(
             &index,

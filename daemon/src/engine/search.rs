@@ -24,7 +24,7 @@ impl Engine {
                 &search.filters,
             )?;
             let (index, weights) = (self.index.read(), self.weights.read());
-            let query = Query::new(&index, &search.query.join(" "), now.date());
+            let query = Query::new(&index, &search.query.join(" "), now.date(), &weights);
             let hits =
                 rank(&Sight::new(&index, &view), &query, &weights, search.limit as usize, now.ms);
             let found = hits.iter().filter_map(|hit| {
@@ -156,7 +156,9 @@ impl Engine {
 /// Only reads: a project is recorded when something is first stored in it.
 pub(super) fn projects_at(store: &Store, place: &Place) -> Result<Projects> {
     let Some(identity) = &place.identity else { return Ok(Projects::Outside) };
-    if let Some(&uid) = identity.recorded.get().or(identity.recognised.get()) {
+    if let Some(uid) =
+        identity.recorded.get().map(|project| project.uid).or(identity.recognised.get().copied())
+    {
         return Ok(Projects::One(uid));
     }
     let known = identity.recognise(|alias| store.projects_with_alias(alias))?;

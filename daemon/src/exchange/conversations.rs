@@ -1,10 +1,11 @@
 //! The conversation format: a turn a line.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use foldhash::HashMap;
+use memd_proto::home::expand_home;
 use memd_proto::message::Caller;
 use memd_proto::redact::Redacted;
 use serde_json::Value;
@@ -107,14 +108,6 @@ impl Format for Conversations {
     }
 
     fn store(&mut self, desk: &mut Desk, items: Vec<Said>, imported: &mut Imported) -> Result<()> {
-        for said in &items {
-            if !self.projects.contains_key(&said.folder) {
-                let folder: std::path::PathBuf =
-                    Path::new(&self.caller.folder).join(&said.folder).components().collect();
-                self.projects
-                    .insert(said.folder.clone(), desk.project(&self.locator.locate(&folder))?);
-            }
-        }
         let namespace = &self.caller.namespace;
         desk.batch(Actor::Import, "imported", |batch| {
             for Said { conversation: name, id, role, speaker, time, text, folder } in items {
@@ -126,6 +119,7 @@ impl Format for Conversations {
                     id.as_deref().unwrap_or(""),
                     &time.ms.to_string(),
                     role.name(),
+                    speaker.as_deref().unwrap_or(""),
                     &text,
                 ]);
                 let (row, conversation) = match self.conversations.get(&*name) {
@@ -145,6 +139,14 @@ impl Format for Conversations {
                             .or_insert((batch.store.ensure_conversation(&new)?, uid))
                     }
                 };
+                if !self.projects.contains_key(&folder) {
+                    let path: PathBuf = Path::new(&self.caller.folder)
+                        .join(expand_home(Path::new(&folder)))
+                        .components()
+                        .collect();
+                    self.projects
+                        .insert(folder.clone(), batch.project(&self.locator.locate(&path))?);
+                }
                 let (machine, project) = (batch.machine.into(), self.projects[&folder]);
                 let turn = Turn {
                     uid,

@@ -31,14 +31,18 @@ pub fn read(input: &Input) -> Result<Vec<Fact>> {
 }
 
 fn parse(text: &str, file: &str) -> Result<Vec<Fact>> {
+    // Blanked, not dropped, so that line numbers hold.
+    let text = &text
+        .lines()
+        .flat_map(|line| line.split('\r'))
+        .map(|line| if is_decoration(line.trim()) { "" } else { line })
+        .collect::<Vec<_>>()
+        .join("\n");
     // `[x] done` and `{braces}` open plain lines, but these open nothing but JSON.
     let opening: String = text.chars().filter(|c| !c.is_whitespace()).take(2).collect();
     if !matches!(opening.as_str(), "[\"" | "[{" | "[]" | "{\"") {
-        let lines = text
-            .lines()
-            .flat_map(|line| line.split('\r'))
-            .zip(1..)
-            .map(|(line, number)| (without_bullet(line.trim()), number));
+        let lines =
+            text.lines().zip(1..).map(|(line, number)| (without_bullet(line.trim()), number));
         let fact = |(line, number): (&str, u64)| Fact {
             text: line.into(),
             place: format!("{file}, line {number}"),
@@ -96,6 +100,15 @@ fn from_json(item: &Value, place: String) -> Result<Fact> {
     })
 }
 
+/// A Markdown heading, rule or code fence, or a comment.
+fn is_decoration(line: &str) -> bool {
+    let is_heading = line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
+    is_heading
+        || line.starts_with("```")
+        || line.starts_with("// ")
+        || line.len() >= 3 && line.bytes().all(|b| b"-=*_".contains(&b))
+}
+
 fn without_bullet(line: &str) -> &str {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let numbered = after_number
@@ -114,6 +127,7 @@ mod tests {
     fn every_form_gives_the_same_facts() {
         for file in [
             "-5 degrees is cold\n1.5 litres a day",
+            "# Facts\n---\n```json\n[\"-5 degrees is cold\", \"1.5 litres a day\"]\n```",
             "\r\n- -5 degrees is cold  \r\n\r\n2. 1.5 litres a day\r\n",
             r#"["-5 degrees is cold", {"content": "1.5 litres a day"}]"#,
             r#"{"memories": [{"Fact": "-5 degrees is cold"}, "1.5 litres a day"]}"#,

@@ -118,7 +118,7 @@ impl Importer<'_> {
             }
             Ok(())
         })?;
-        imported.context("the import stopped partway; running it again takes up the rest")
+        imported.context("the import stopped; what it had stored stays, and is not stored twice")
     }
 
     fn items<F: Format>(&self) -> Result<impl Iterator<Item = Result<(Option<F::Item>, usize)>>> {

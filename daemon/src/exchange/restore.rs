@@ -54,13 +54,13 @@ impl Restore {
         match line {
             Line::MemdExport { .. } => Ok(()),
             Line::Project(project) => self.store_project(batch, project),
-            Line::Conversation(conversation) => batch
-                .store
-                .ensure_conversation(&Conversation {
+            Line::Conversation(conversation) => {
+                let row = batch.store.ensure_conversation(&Conversation {
                     namespace: self.namespace.clone(),
                     ..conversation
-                })
-                .map(drop),
+                })?;
+                self.check_namespace(batch.store.conversation(row)?.map(|known| known.namespace))
+            }
             Line::Turn(mut turn) => {
                 // A file cut down by hand may have lost the conversation's own line.
                 let unnamed = Conversation {
@@ -93,6 +93,15 @@ impl Restore {
         batch.store.put_project(&Project { uid, ..project }).context("can't store a project")
     }
 
+    /// A uid is in one namespace only, and an import must not reach into another.
+    fn check_namespace(&self, known: Option<String>) -> Result<()> {
+        ensure!(
+            known.is_none_or(|known| known == self.namespace),
+            "this export's records are in another namespace of this home already"
+        );
+        Ok(())
+    }
+
     fn project(&self, exported: Option<Uid>) -> Option<Uid> {
         exported.map(|uid| self.projects.get(&uid).copied().unwrap_or(uid))
     }
@@ -105,6 +114,7 @@ impl Restore {
         imported: &mut Imported,
     ) -> Result<()> {
         let store = batch.store;
+        self.check_namespace(store.memory_by_uid(change.record)?.map(|known| known.namespace))?;
         let mut is_skipped = store.has_change(change.uid)?;
         match &mut version {
             _ if is_skipped => {}

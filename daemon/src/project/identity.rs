@@ -1,5 +1,6 @@
 //! Deciding whether a folder is a project that memd knows.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -21,13 +22,13 @@ pub struct Identity {
     remote: Option<String>,
     /// The folder, and the local repositories that it was cloned from.
     folders: Vec<String>,
-    /// The git folder's inode and birth time, which survive a rename.
-    inode: Option<String>,
+    /// Those repositories' inodes and birth times, which survive a rename.
+    inodes: Vec<String>,
     common_folder: Option<PathBuf>,
     root: OnceLock<Option<String>>,
     /// Set once a reader has recognised it, and once the writer has recorded its aliases.
     pub recognised: OnceLock<Uid>,
-    pub recorded: OnceLock<Uid>,
+    pub recorded: OnceLock<Project>,
 }
 
 impl Identity {
@@ -41,15 +42,17 @@ impl Identity {
     pub(super) fn of_repository(repository: &Repository) -> Self {
         let mut identity = Self::of_folder(repository.main_folder());
         identity.common_folder = Some(repository.common_folder.clone());
-        identity.inode = repository.common_folder.metadata().ok().and_then(|folder| {
-            Some(format!("inode:{}:{}", folder.ino(), unix_ms(folder.created().ok()?)))
-        });
+
         identity.follow_remote(repository);
         identity
     }
 
     /// A clone of a local repository is whatever that one is.
     fn follow_remote(&mut self, repository: &Repository) {
+        let inode = |folder: Metadata| {
+            Some(format!("inode:{}:{}", folder.ino(), unix_ms(folder.created().ok()?)))
+        };
+        self.inodes.extend(repository.common_folder.metadata().ok().and_then(inode));
         let Some(address) = repository.remote() else { return };
         if let Some(remote) = git::normalised_remote(&address) {
             self.remote = Some(format!("{REMOTE}{remote}"));
@@ -82,14 +85,14 @@ impl Identity {
     ) -> Result<Option<Project>> {
         let has_remote =
             |project: &Project| project.aliases.iter().any(|alias| alias.starts_with(REMOTE));
-        for alias in self.remote.iter().chain(&self.inode).chain(&self.folders) {
+        for alias in self.remote.iter().chain(&self.inodes).chain(&self.folders) {
             // Different remotes never merge. Nor does a new repository inherit from a clone that once had its path.
             let is_decisive = Some(alias) == self.remote.as_ref()
                 || self.remote.is_none()
-                    && (Some(alias) == self.inode.as_ref() || self.common_folder.is_none());
-            if let Some(project) =
-                with_alias(alias)?.into_iter().find(|project| is_decisive || !has_remote(project))
-            {
+                    && (self.inodes.contains(alias) || self.common_folder.is_none());
+            if let Some(project) = with_alias(alias)?.into_iter().find(|project| {
+                is_decisive || !has_remote(project) && !self.only_shares_path_with(project, alias)
+            }) {
                 return Ok(Some(project));
             }
         }
@@ -100,6 +103,17 @@ impl Identity {
         };
         let Some(Some(root)) = self.root.get() else { return Ok(None) };
         Ok(with_alias(root)?.into_iter().find(|project| !has_remote(project) && has_moved(project)))
+    }
+
+    /// Whether the project is another repository that once had this one's folder.
+    fn only_shares_path_with(&self, project: &Project, alias: &str) -> bool {
+        let mut roots =
+            project.aliases.iter().filter(|alias| alias.starts_with("root:")).peekable();
+        let is_own_folder =
+            self.folders.first().is_some_and(|own| own == alias) && !self.inodes.is_empty();
+        is_own_folder
+            && roots.peek().is_some()
+            && roots.all(|root| Some(root) != self.root.get().and_then(Option::as_ref))
     }
 
     /// The project to record for it: the known one with this place's aliases added, or a new one.
@@ -116,7 +130,7 @@ impl Identity {
         });
         let root = self.root.get().into_iter().flatten();
         project.aliases.extend(
-            self.remote.iter().chain(&self.inode).chain(&self.folders).chain(root).cloned(),
+            self.remote.iter().chain(&self.inodes).chain(&self.folders).chain(root).cloned(),
         );
         project
     }

@@ -78,6 +78,17 @@ impl Locator {
         place
     }
 
+    /// Where a conversation is that began in one folder and has moved to another. An agent
+    /// that changes into a subfolder is still in the same project, unless that is a repository.
+    pub fn locate_moved(&self, began_in: &Path, folder: &Path) -> Place {
+        let place = self.locate(folder);
+        if !place.is_repository() && folder != began_in && folder.starts_with(began_in) {
+            self.locate(began_in)
+        } else {
+            place
+        }
+    }
+
     fn is_no_project(&self, folder: &Path) -> bool {
         folder.parent().is_none() || Some(folder) == self.user_home.as_deref()
     }

@@ -6,6 +6,7 @@ use super::knob;
 use super::query::{Mask, Query};
 use super::rank::Hit;
 use super::signals::Signal;
+use super::variants::Variant;
 use super::weights::{Weights, dot};
 use crate::model::named_enum;
 
@@ -26,7 +27,7 @@ named_enum!(
         Speaker = "speaker",
         Date = "date",
         Meaning = "meaning",
-        NearWords = "near_words",
+        ForeignMeaning = "foreign_meaning",
         HasTable = "has_table",
         KnownShare = "known_share",
         Unknown = "unknown",
@@ -113,7 +114,7 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
             firmness * terms.map(|(_, term)| term.telling).fold(0.0, f32::max),
         );
         raise(Clue::Phrase, hit.signal(Signal::Phrase));
-        raise(Clue::Density, overlap.density.sqrt());
+        raise(Clue::Density, hit.signal(Signal::Density));
         let record = index.record(hit.record);
         // What a user states in one short turn is as good as a memory.
         let is_statement =
@@ -122,12 +123,12 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
         raise(Clue::MemoryCoverage, f32::from(is_statement) * share(overlap.telling));
         raise(Clue::Date, hit.signal(Signal::SaidThen));
         raise(Clue::Meaning, hit.signal(Signal::Meaning));
-        raise(Clue::NearWords, hit.signal(Signal::NearWords));
+        raise(Clue::ForeignMeaning, hit.signal(Signal::ForeignMeaning));
     }
     let known: f32 = query
         .terms
         .iter()
-        .filter(|term| term.variants.first().is_some_and(|best| best.strength > 0.7))
+        .filter(|term| term.variants.iter().any(Variant::is_firm))
         .map(|term| term.telling)
         .sum();
     let size = ((index.summary.live_passages as f32).ln_1p() / 8.0).min(1.0);

@@ -1,5 +1,6 @@
 //! Finding what fits a text: index, ranking, gate and packing. No text is read here.
 
+mod candidates;
 pub mod gate;
 pub mod index;
 pub mod pack;

@@ -5,10 +5,11 @@ use std::borrow::Cow;
 use foldhash::HashMap;
 use jiff::civil::Date;
 
-use super::index::meaning::{Probe, Signs, Sum, signs_of};
+use super::index::meaning::{Probe, Sum};
 use super::index::{Index, speaker_key};
 use super::knob;
 use super::variants::{Lookup, Variant};
+use super::weights::Weights;
 use crate::text::Analysis;
 use crate::text::cues::Cues;
 use crate::text::dates::{self, Period};
@@ -34,7 +35,7 @@ pub struct Term {
     pub is_piece: bool,
     /// Its text, if it must match exactly.
     pub identifier: Option<String>,
-    pub signs: Option<Signs>,
+
     /// Where it first stands among the query's words.
     pub position: usize,
     pub postings: usize,
@@ -58,7 +59,9 @@ pub struct Query {
     pub speakers: Vec<u32>,
     pub period: Option<Period>,
     pub cues: Cues,
+    pub language: Option<Language>,
     pub probe: Option<Probe>,
+    uses_meaning: bool,
 }
 
 /// One of the query's distinct words.
@@ -67,13 +70,13 @@ struct Word<'a> {
     form: Form,
     position: usize,
     sentences: u64,
-    /// Less than 1 where it is more of a date, a name or a paste than a subject.
+    /// Less than 1 where it is more of a date or a paste than a subject.
     emphasis: f32,
     is_in_focus: bool,
 }
 
 impl Query {
-    pub fn new(index: &Index, text: &str, today: Date) -> Self {
+    pub fn new(index: &Index, text: &str, today: Date, weights: &Weights) -> Self {
         let text = bounded(text);
         let analysis = Analysis::of(&text);
         let mention = dates::first_mention(&analysis.tokens, today);
@@ -83,21 +86,30 @@ impl Query {
             weight: 0.0,
             telling: 0.0,
             word_count: 0,
+            uses_meaning: weights.uses_meaning,
             programming_share: 0.0,
             speakers: Vec::new(),
             period: mention.as_ref().map(|mention| mention.period),
             cues: Cues::of(&text, &analysis.tokens),
             probe: None,
+            language: analysis.reading.sure,
         };
         let mut words =
             distinct_words(&text, &analysis, mention.filter(|mention| !mention.is_year));
-        for word in words.iter_mut().filter(|_| !index.summary.speakers.is_empty()) {
-            if index.summary.speakers.contains(&speaker_key(word.text)) {
-                query.speakers.push(speaker_key(word.text));
-                word.emphasis = knob!("SPEAKER", 0.2);
-            }
-        }
         query.word_count = words.len();
+        // In a turn, a speaker's name is mostly the other one addressing them. It counts as text only when it stands alone.
+        let is_speaker = |word: &Word| {
+            !index.summary.speakers.is_empty()
+                && index.summary.speakers.contains(&speaker_key(word.text))
+        };
+        query.speakers = words
+            .iter()
+            .filter(|word| is_speaker(word))
+            .map(|word| speaker_key(word.text))
+            .collect();
+        if words.len() > query.speakers.len() {
+            words.retain(|word| !is_speaker(word));
+        }
         // A long prompt is asked by its rarest words.
         if words.len() > MAX_TERMS {
             let known = |word: &Word| {
@@ -143,7 +155,20 @@ impl Query {
             if word.form == Form::Joined && lookup.variants.is_empty() {
                 continue;
             }
-            let mut term = Term::new(index, word, lookup.variants, commonness);
+            let meaning = index.meaning.as_ref().filter(|_| {
+                self.uses_meaning && rank < MAX_TERMS && (is_loose || word.form == Form::Characters)
+            });
+            if let Some(meaning) = meaning
+                && let Some(vector) =
+                    sum.add_word(&meaning.table, word.text, commonness, word.emphasis)
+                && is_loose
+                && word.emphasis >= 0.5
+                && !commonness.is_plain()
+                && (words.len() <= MAX_LOOSE_WORDS || rank < MAX_LOOSE_WORDS / 4)
+            {
+                lookup.add_neighbours(meaning, &vector);
+            }
+            let term = Term::new(index, word, lookup.variants, commonness);
             self.weight += term.weight;
             self.telling += term.telling;
             (0..64)
@@ -152,15 +177,9 @@ impl Query {
             if rank >= MAX_TERMS {
                 continue;
             }
-            let table =
-                index.meaning.as_ref().filter(|_| is_loose || word.form == Form::Characters);
-            if let Some(vector) = table.and_then(|meaning| meaning.table.word(word.text)) {
-                sum.add(&vector, word.emphasis);
-                term.signs = (word.emphasis >= 0.5).then(|| signs_of(&vector.direction));
-            }
             self.terms.push(term);
             for &text in parts.iter().filter(|&&part| words.iter().all(|word| word.text != part)) {
-                let part = Word { text, emphasis: word.emphasis * knob!("PART", 0.5), ..*word };
+                let part = Word { text, emphasis: word.emphasis * knob!("PART", 0.3), ..*word };
                 self.terms.push(Term::new(
                     index,
                     &part,
@@ -200,15 +219,12 @@ impl Query {
 }
 
 impl Term {
-    /// A variant this strong is the same word, and counts towards how common it is.
-    const SAME_WORD: f32 = 0.78;
-
     fn new(index: &Index, word: &Word, mut variants: Vec<Variant>, commonness: Commonness) -> Self {
         let count = |variant: &Variant| index.postings.get(variant.word).len();
         let mut holders: usize =
-            variants.iter().filter(|variant| variant.strength >= Self::SAME_WORD).map(count).sum();
+            variants.iter().filter(|variant| variant.is_firm()).map(count).sum();
         if holders == 0 {
-            holders = variants.first().map_or(0, count);
+            holders = if knob!("FIRST", 0.0) > 0.0 { variants.first().map_or(0, count) } else { 0 };
         }
         // Texts in its own language have dropped a stop word, which would make it look rare.
         let dropped: u32 = Languages::stopping(word.text)
@@ -216,28 +232,30 @@ impl Term {
             .map(|language| index.passages_in(language) / 4)
             .sum();
         let own = rarity(index, holders + dropped as usize);
-        for variant in variants.iter_mut().filter(|variant| variant.strength < Self::SAME_WORD) {
+        for variant in variants.iter_mut().filter(|variant| !variant.is_firm()) {
             variant.strength *= (rarity(index, count(variant)) / own).min(1.0);
         }
+        variants.retain(|variant| variant.strength > 0.05);
         variants.sort_by(|a, b| b.strength.total_cmp(&a.strength));
 
         let (weight, telling) = match (word.form, commonness) {
             (Form::Piece, _) => (knob!("PIECE", 0.4), 0.3),
             (Form::Characters, _) => {
-                (if word.text.chars().count() == 1 { knob!("UNI", 0.7) } else { 1.0 }, 0.4)
+                (if word.text.chars().count() == 1 { knob!("UNI", 0.55) } else { 1.0 }, 0.4)
             }
+            (_, Commonness::Framing) => (knob!("FRAMING", 0.3), 0.25),
             (_, Commonness::Everyday) => (knob!("EVERYDAY", 0.75), knob!("TEVERYDAY", 0.3)),
             (_, Commonness::Programming) => {
-                (knob!("PROGRAMMING", 0.9), knob!("TPROGRAMMING", 0.45))
+                (knob!("PROGRAMMING", 1.0), knob!("TPROGRAMMING", 0.45))
             }
             (_, Commonness::Telling) => (1.0, 1.0),
         };
         Self {
-            weight: own.powf(knob!("IDFPOW", 1.0)) * weight * word.emphasis,
+            weight: own.powf(knob!("IDFPOW", 1.25)) * weight * word.emphasis,
             telling: own / rarity(index, 0) * telling * word.emphasis,
             is_piece: word.form == Form::Piece,
             identifier: (word.form == Form::Identifier).then(|| word.text.to_owned()),
-            signs: None,
+
             position: word.position,
             postings: variants.iter().map(count).sum(),
             sentences: word.sentences,
@@ -292,13 +310,33 @@ fn distinct_words<'a>(
             starts.partition_point(|&start| start <= token.offset as usize).saturating_sub(1);
         let is_date = date.as_ref().is_some_and(|date| date.offsets.contains(&token.offset))
             && word.len() < 10;
-        let emphasis = if is_date {
+        let is_unit =
+            matches!(word, "days" | "weeks" | "months" | "years" | "hours" | "minutes" | "times")
+                && words.last().is_some_and(|it| it.text == "many");
+        let emphasis = if is_date || is_unit {
             knob!("DATEWORD", 0.3)
         } else if focus[sentence] {
             1.0
         } else {
             knob!("UNFOCUSED", 0.6)
         };
+        // Names, and German nouns, are what an answer repeats; verbs get paraphrased.
+        let is_capital =
+            !token.starts_sentence && text[token.offset as usize..].starts_with(char::is_uppercase);
+        let emphasis = emphasis
+            * if is_capital && !is_date { knob!("CAP", 1.2) } else { 1.0 }
+            * if token.form == Form::Identifier { knob!("IDENT", 1.0) } else { 1.0 }
+            * if token.form == Form::Word && word.len() > 4 && word.ends_with("ed") {
+                knob!("VERB", 1.0)
+            } else {
+                1.0
+            }
+            * if token.form == Form::Word {
+                (word.chars().count().min(12) as f32 / 6.0).powf(knob!("LONG", 0.0))
+            } else {
+                1.0
+            }
+            * if token.form == Form::Joined { knob!("JOINED", 1.0) } else { 1.0 };
         let new = Word {
             text: word,
             form: token.form,

@@ -2,15 +2,17 @@
 
 use std::cell::RefCell;
 
+use super::candidates;
 use super::index::Index;
 use super::index::layout::{PassageId, Record, RecordId};
-use super::knob;
 use super::query::Query;
 use super::scan::Scan;
 use super::signals::{Judge, Overlap, Signal, Signals};
 use super::view::Sight;
 use super::weights::Weights;
 use crate::model::DAY_MS;
+
+const FEWEST_MATCHES: usize = 36;
 
 #[derive(Clone, Debug)]
 pub struct Hit {
@@ -23,13 +25,13 @@ pub struct Hit {
 
 impl Hit {
     pub fn signal(&self, signal: Signal) -> f32 {
-        self.signals[signal as usize]
+        self.signals.get(signal)
     }
 
     fn raise(&mut self, signal: Signal, value: f32, weights: &Weights) {
         let gain = (value - self.signal(signal)).max(0.0);
-        self.signals[signal as usize] += gain;
-        self.score += gain * weights.signals[signal as usize];
+        self.signals.set(signal, self.signal(signal) + gain);
+        self.score += gain * weights.signals.get(signal);
     }
 }
 
@@ -43,37 +45,19 @@ pub fn rank(
 ) -> Vec<Hit> {
     thread_local!(static SCAN: RefCell<Scan> = RefCell::default());
     let index = sight.index;
-    let mut hits = SCAN.with_borrow_mut(|scan| {
+    let mut hits: Vec<_> = SCAN.with_borrow_mut(|scan| {
         scan.run(index, query);
-        let best = scan.best_records(sight, query, (2 * wanted).max(knob!("CANDS", 40.0) as usize));
-        let known_weight = query
-            .terms
-            .iter()
-            .filter(|term| !term.variants.is_empty())
-            .map(|term| term.weight)
-            .sum::<f32>();
-        let mut judge =
-            Judge { index, query, scan, now_ms, best_text: 0.0, best_thread: 0.0, known_weight };
-        let highest = |score: &dyn Fn(RecordId) -> f32| {
-            best.iter().map(|&id| score(id)).fold(f32::MIN_POSITIVE, f32::max)
-        };
-        let best_text = highest(&|id| judge.matched(id).score);
-        judge.best_thread = highest(&|id| scan.threads[index.record(id).thread as usize].score);
-        // The best of poor matches is still poor, and must leave room for meaning.
-        judge.best_text = best_text.max(query.weight * knob!("FLOOR", 0.35)).max(f32::MIN_POSITIVE);
-        judge.best_thread *= judge.best_text / best_text.max(0.01);
-        judge.known_weight =
-            known_weight.max(query.weight * knob!("KNOWN", 0.7)).max(f32::MIN_POSITIVE);
-
+        let best = scan.best_records(sight, query, (2 * wanted).max(FEWEST_MATCHES));
+        let judge = Judge::new(index, query, scan, &best, now_ms);
         let measure = |record| {
             let (passage, signals, overlap) = judge.measure(record);
             Hit { record, passage, score: weights.score(&signals), signals, overlap }
         };
-        candidates(sight, query, &best, weights).into_iter().map(measure).collect::<Vec<_>>()
+        candidates::gather(sight, query, &best).into_iter().map(measure).collect()
     });
+    lift_conversations(index, &mut hits, weights);
     hits.retain(|hit| sight.shows(hit.passage));
     sort(index, &mut hits);
-    lift_best_of_each_conversation(index, &mut hits, weights);
     lift_linked(index, &mut hits, weights);
     lift_latest(index, query, &mut hits, weights);
     fold_quoted_turns(index, query, &mut hits, weights);
@@ -81,78 +65,27 @@ pub fn rank(
     hits
 }
 
+/// Of equal scores, the later goes first.
 fn sort(index: &Index, hits: &mut [Hit]) {
-    let time = |hit: &Hit| (index.record(hit.record).time_ms, hit.record);
-    hits.sort_by(|a, b| b.score.total_cmp(&a.score).then_with(|| time(b).cmp(&time(a))));
+    // Rounded, so that the order does not hang on a sum's last bit.
+    hits.sort_by_cached_key(|hit| {
+        std::cmp::Reverse(((hit.score * 1e4) as i32, index.record(hit.record).time_ms, hit.record))
+    });
 }
 
-/// The best matches, the turns around them, what is near in meaning, and what was said on the date asked about.
-fn candidates(sight: &Sight, query: &Query, best: &[RecordId], weights: &Weights) -> Vec<RecordId> {
-    let index = sight.index;
-    let mut ids = best.to_vec();
-    // Who asks for one word or address wants that, not the talk around it.
-    let is_lookup =
-        query.terms.iter().filter(|term| !term.is_piece && term.identifier.is_none()).count()
-            <= usize::from(query.word_count == 1);
-    if !is_lookup || query.cues.is_question {
-        for (place, &id) in best.iter().enumerate().take(best.len().div_ceil(2).max(8)) {
-            let reach = if place < 8 { 2 } else { 1 };
-            for step in [|it: &Record| it.previous, |it: &Record| it.next] {
-                let walk =
-                    std::iter::successors(Some(id), |&id| index.records.get(id as usize).map(step));
-                ids.extend(
-                    walk.skip(1).take(reach).filter(|&id| (id as usize) < index.records.len()),
-                );
-            }
-        }
+/// What the user said on the matter speaks for the rest of that conversation.
+fn lift_conversations(index: &Index, hits: &mut [Hit], weights: &Weights) {
+    let mut bests = foldhash::HashMap::with_capacity_and_hasher(hits.len(), Default::default());
+    for hit in hits.iter().filter(|hit| hit.signal(Signal::Role) > 0.0) {
+        let (text, meaning) = bests.entry(index.record(hit.record).thread).or_insert((0.0, 0.0));
+        (*text, *meaning) =
+            (hit.signal(Signal::Text).max(*text), hit.signal(Signal::Meaning).max(*meaning));
     }
-    if let (Some(meaning), Some(probe)) = (&index.meaning, &query.probe)
-        && weights.signals[Signal::Meaning as usize] != 0.0
-    {
-        let record_of = |passage: PassageId| index.passages[passage as usize].record;
-        let admits = |passage: PassageId| {
-            sight.sees_thread(index.passage_threads[passage as usize])
-                && sight.sees(record_of(passage))
-        };
-        let nearest = meaning.nearest(probe, knob!("NEAREST", 16.0) as usize, admits);
-        ids.extend(
-            nearest
-                .into_iter()
-                .filter(|&(cosine, _)| cosine >= knob!("MINCOS", 0.3))
-                .map(|(_, passage)| record_of(passage)),
-        );
-    }
-    if let Some(period) =
-        query.period.filter(|period| period.last - period.first < 7 || best.len() < 10)
-    {
-        let threads = (0..index.threads.len() as u32).rev().filter(|&id| {
-            let thread = &index.threads[id as usize];
-            period.distance(thread.first_day, thread.last_day) == 0 && sight.sees_thread(id)
-        });
-        let turns = |id: u32| {
-            let back = |&id: &RecordId| {
-                Some(index.record(id).previous).filter(|&id| (id as usize) < index.records.len())
-            };
-            std::iter::successors(Some(index.threads[id as usize].last_record), back)
-        };
-        ids.extend(
-            threads
-                .flat_map(turns)
-                .filter(|&id| period.distance(index.record(id).day, index.record(id).day) == 0)
-                .take(32),
-        );
-    }
-    ids.sort_unstable();
-    ids.dedup();
-    ids.retain(|&id| sight.sees(id));
-    ids
-}
-
-/// One conversation should not fill the list while another has an answer too.
-fn lift_best_of_each_conversation(index: &Index, hits: &mut [Hit], weights: &Weights) {
-    let mut seen = foldhash::HashSet::default();
-    for hit in hits.iter_mut().filter(|hit| seen.insert(index.record(hit.record).thread)) {
-        hit.raise(Signal::BestInConversation, 1.0, weights);
+    for hit in hits {
+        let (text, meaning) =
+            bests.get(&index.record(hit.record).thread).copied().unwrap_or_default();
+        hit.raise(Signal::ConversationText, text, weights);
+        hit.raise(Signal::ConversationMeaning, meaning, weights);
     }
 }
 
@@ -182,7 +115,7 @@ fn lift_latest(index: &Index, query: &Query, hits: &mut [Hit], weights: &Weights
         record.has(Record::FROM_USER) && !record.has(Record::ENDS_IN_QUESTION)
     };
     let Some(best) =
-        hits.first().filter(|best| is_statement(best) && best.signal(Signal::TurnCoverage) > 0.65)
+        hits.first().filter(|best| is_statement(best) && best.signal(Signal::Coverage) > 0.65)
     else {
         return;
     };

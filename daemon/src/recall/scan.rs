@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use super::index::Index;
 use super::index::layout::{PIECE_WORD, PassageId, Posting, Record, RecordId, ThreadId};
 use super::query::{Mask, Query};
+use super::variants::Variant;
 use super::view::Sight;
 use super::{keep_best, knob};
 
@@ -12,27 +13,50 @@ use super::{keep_best, knob};
 #[derive(Clone, Copy, Default)]
 pub struct Cell {
     pub score: f32,
-    pub mask: Mask,
+    pub terms: Matches,
+}
+
+/// The terms that a text has at all, and those of them that it has as the same word.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Matches {
+    pub any: Mask,
+    pub firm: Mask,
+}
+
+impl std::ops::BitOr for Matches {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self { any: self.any | other.any, firm: self.firm | other.firm }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct ThreadCell {
+    pub score: f32,
+
+    pub terms: Mask,
+    /// How often the current term occurs.
+    count: f32,
 }
 
 /// Kept between queries and cleaned by what was touched, so a query costs nothing for what it does not match.
 #[derive(Default)]
 pub struct Scan {
     pub passages: Vec<Cell>,
-    pub threads: Vec<Cell>,
+    pub threads: Vec<ThreadCell>,
     touched_passages: Vec<PassageId>,
     touched_threads: Vec<ThreadId>,
-    /// How often the current term occurs in each conversation.
-    thread_counts: Vec<f32>,
+
     /// By word: its place in `variants`, plus one.
     word_variants: Vec<u16>,
-    /// Word, term and strength.
-    variants: Vec<(u32, u8, f32)>,
+    /// Each with its term.
+    variants: Vec<(Variant, u8)>,
 }
 
 /// BM25's term factor, by a posting's low byte. The pivot is fixed, since passages are bounded in length.
 static SATURATION: LazyLock<[f32; 256]> = LazyLock::new(|| {
-    let (k1, b, pivot) = (knob!("K1", 0.9), knob!("B", 0.4), 20.0);
+    let (k1, b, pivot) = (knob!("K1", 0.5), knob!("B", 0.35), 20.0);
     std::array::from_fn(|byte| {
         let (count, length) = Posting::count_and_length(byte as u8);
         count * (k1 + 1.0) / (count + k1 * (1.0 - b + b * length / pivot))
@@ -46,9 +70,9 @@ impl Scan {
         let mut budget = 50_000 + index.passages.len() / 3;
         for (bit, term) in query.terms.iter().enumerate() {
             for variant in term.variants.iter().rev() {
-                self.variants.push((variant.word, bit as u8, variant.strength));
+                self.variants.push((*variant, bit as u8));
                 let slot = &mut self.word_variants[variant.word as usize];
-                if *slot == 0 || self.variants[*slot as usize - 1].2 < variant.strength {
+                if *slot == 0 || self.variants[*slot as usize - 1].0.strength < variant.strength {
                     *slot = self.variants.len() as u16;
                 }
             }
@@ -60,11 +84,11 @@ impl Scan {
     }
 
     /// The term that a passage's word counts for, and how strongly.
-    pub fn term_of(&self, query: &Query, word: u32) -> Option<(usize, f32)> {
-        let (_, bit, strength) = self.variants
+    pub fn term_of(&self, query: &Query, word: u32) -> Option<(usize, Variant)> {
+        let (variant, bit) = self.variants
             [usize::from(self.word_variants[(word & !PIECE_WORD) as usize].checked_sub(1)?)];
         (word & PIECE_WORD == 0 || !query.terms[bit as usize].is_piece)
-            .then_some((bit.into(), strength))
+            .then_some((bit.into(), variant))
     }
 
     fn add_term(&mut self, index: &Index, query: &Query, bit: usize) {
@@ -73,40 +97,43 @@ impl Scan {
         let mut threads = Vec::new();
         for variant in &term.variants {
             let weight = term.weight * variant.strength;
+            let terms = Matches { any: flag, firm: if variant.is_firm() { flag } else { 0 } };
             for &posting in index.postings.get(variant.word) {
                 let passage = Posting::passage(posting);
                 let cell = &mut self.passages[passage as usize];
-                if cell.mask & flag != 0 || posting & excluded != 0 {
+                if cell.terms.any & flag != 0 || posting & excluded != 0 {
                     continue;
                 }
-                if cell.mask == 0 {
+                if cell.terms.any == 0 {
                     self.touched_passages.push(passage);
                 }
                 let factor = saturation[usize::from(posting as u8)];
-                *cell = Cell { score: cell.score + weight * factor, mask: cell.mask | flag };
+                *cell = Cell { score: cell.score + weight * factor, terms: cell.terms | terms };
 
-                let thread = index.passage_threads[passage as usize];
-                let count = &mut self.thread_counts[thread as usize];
-                if *count == 0.0 {
-                    threads.push(thread);
+                let id = index.passage_threads[passage as usize];
+                let thread = &mut self.threads[id as usize];
+                if thread.count == 0.0 {
+                    threads.push(id);
+                    self.touched_threads.extend((thread.score == 0.0).then_some(id));
                 }
-                *count += factor * variant.strength;
+                // Many weak matches must not add up to a firm one.
+                thread.count += factor * variant.strength.powf(knob!("TPOW", 2.0));
+                thread.terms |= terms.firm;
             }
         }
-        let (k1, b, pivot) = (knob!("TK1", 1.2), knob!("TB", 0.4), knob!("TPIVOT", 400.0));
+        let (k1, b, pivot) = (knob!("TK1", 1.4), knob!("TB", 0.7), knob!("TPIVOT", 100.0));
         // A word that every conversation has does not tell them apart.
-        let spread = (1.0 - threads.len() as f32 / (index.threads.len() as f32 + 5.0))
-            .powf(knob!("SPREAD", 1.0));
-        for thread in threads {
-            let count = std::mem::take(&mut self.thread_counts[thread as usize]);
-            let length = index.threads[thread as usize].word_count as f32;
-            let cell = &mut self.threads[thread as usize];
-            if cell.mask == 0 {
-                self.touched_threads.push(thread);
-            }
-            cell.score +=
-                term.weight * spread * count / (count + k1 * (1.0 - b + b * length / pivot));
-            cell.mask |= flag;
+        let holders =
+            threads.iter().filter(|&&id| self.threads[id as usize].terms & flag != 0).count();
+        let weight = term.weight
+            * (1.0 - holders as f32 / (index.threads.len() as f32 + 5.0))
+                .powf(knob!("SPREAD", 1.0));
+        for id in threads {
+            let thread = &mut self.threads[id as usize];
+            let half_way =
+                k1 * (1.0 - b + b * index.threads[id as usize].word_count as f32 / pivot);
+            let count = std::mem::take(&mut thread.count);
+            thread.score += weight * count / (count + half_way);
         }
     }
 
@@ -122,8 +149,7 @@ impl Scan {
         // The rarest term's passages come first, and raise the floor soonest.
         for &passage in &self.touched_passages {
             let score = self.passages[passage as usize].score;
-            if score * USER * speaker * date < floor
-                || !sight.sees_thread(index.passage_threads[passage as usize])
+            if score * USER * speaker * date < floor || !sight.sees_thread(index.thread_of(passage))
             {
                 continue;
             }
@@ -157,11 +183,14 @@ impl Scan {
 
     fn reset(&mut self, index: &Index) {
         self.touched_passages.drain(..).for_each(|id| self.passages[id as usize] = Cell::default());
-        self.touched_threads.drain(..).for_each(|id| self.threads[id as usize] = Cell::default());
-        self.variants.drain(..).for_each(|(word, ..)| self.word_variants[word as usize] = 0);
+        self.touched_threads
+            .drain(..)
+            .for_each(|id| self.threads[id as usize] = ThreadCell::default());
+        self.variants
+            .drain(..)
+            .for_each(|(variant, _)| self.word_variants[variant.word as usize] = 0);
         self.passages.resize(index.passages.len(), Cell::default());
-        self.threads.resize(index.threads.len(), Cell::default());
-        self.thread_counts.resize(index.threads.len(), 0.0);
+        self.threads.resize(index.threads.len(), ThreadCell::default());
         self.word_variants.resize(index.vocabulary.len(), 0);
     }
 }

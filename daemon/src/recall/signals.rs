@@ -2,44 +2,44 @@
 
 use super::index::Index;
 use super::index::layout::{PIECE_WORD, PassageId, Record, RecordId};
-use super::index::meaning::{Signs, differing_signs};
 use super::knob;
 use super::query::{Mask, Query};
-use super::scan::Scan;
+use super::scan::{Matches, Scan};
 use crate::model::{Age, DAY_MS, named_enum};
 
 named_enum!(
     /// Each lies between about 0 and 1. `docs/ranking.md` says what they mean.
     Signal {
         Text = "text",
-        UserText = "user_text",
+        StrongText = "strong_text",
         Coverage = "coverage",
-        TurnCoverage = "turn_coverage",
-        Closeness = "closeness",
         Phrase = "phrase",
+        Density = "density",
+        Introduces = "introduces",
         Before = "turn_before",
-        After = "turn_after",
         TwoBefore = "two_turns_before",
-        TwoAfter = "two_turns_after",
         Answers = "answers_question",
         WindowCoverage = "window_coverage",
+        EarlierCoverage = "earlier_coverage",
         Conversation = "conversation",
-        ConversationCoverage = "conversation_coverage",
-        BestInConversation = "best_in_conversation",
+        ConversationText = "conversation_text",
+        Opens = "opens_conversation", ConvCov = "convcov", ConvRel = "convrel", Second = "second",
         Role = "role",
+        OwnWord = "own_word",
         Speaker = "speaker",
+        SpeakerText = "speaker_text",
+        Asks = "asks",
+        FirstPerson = "first_person",
+        Reports = "reports",
+        Informative = "informative",
         SaidThen = "said_then",
         MentionsThen = "mentions_then",
         TellsWhen = "tells_when",
-        NamesTime = "names_time",
-        Length = "length",
-        Asks = "asks",
-        FirstPerson = "first_person",
-        Opens = "opens_conversation",
         Meaning = "meaning",
         MeaningAlone = "meaning_alone",
-        MeaningBefore = "meaning_before",
-        NearWords = "near_words",
+        MeaningAround = "meaning_around",
+        ConversationMeaning = "conversation_meaning",
+        ForeignMeaning = "foreign_meaning",
         Identifier = "identifier",
         NearMiss = "near_miss",
         Memory = "memory",
@@ -51,14 +51,25 @@ named_enum!(
     }
 );
 
-pub type Signals = [f32; Signal::ALL.len()];
+#[derive(Clone, Copy, Debug)]
+pub struct Signals(pub [f32; Signal::ALL.len()]);
+
+impl Signals {
+    pub fn get(&self, signal: Signal) -> f32 {
+        self.0[signal as usize]
+    }
+
+    pub fn set(&mut self, signal: Signal, value: impl Into<f32>) {
+        self.0[signal as usize] = value.into();
+    }
+}
 
 /// How a record's passages matched, all told.
 #[derive(Clone, Copy, Default)]
-pub struct Matched {
-    pub best_passage: PassageId,
-    pub score: f32,
-    pub mask: Mask,
+struct Matched {
+    best_passage: PassageId,
+    score: f32,
+    terms: Matches,
 }
 
 /// What the gate needs beside the signals.
@@ -66,34 +77,91 @@ pub struct Matched {
 pub struct Overlap {
     /// The terms in the record.
     pub mask: Mask,
-    /// Those, and the terms in the turns around it.
+    /// Those, and the terms in the turns beside it.
     pub window_mask: Mask,
     pub thread_mask: Mask,
     /// How telling the passage's matches are together, weak ones counting less.
     pub telling: f32,
-    /// The share of the passage's words that the query has.
-    pub density: f32,
 }
 
+/// Measures candidates against the best of them.
 pub struct Judge<'a> {
-    pub index: &'a Index,
-    pub query: &'a Query,
-    pub scan: &'a Scan,
-    pub now_ms: i64,
-    /// The best scores among the candidates, which the others are measured against.
-    pub best_text: f32,
-    pub best_thread: f32,
+    index: &'a Index,
+    query: &'a Query,
+    scan: &'a Scan,
+    now_ms: i64,
+    best_text: f32,
+    best_thread: f32,
+    /// Grows with the best score: where much has matched, a lead means more.
+    strength: f32,
     /// The weight of the terms that the store has at all.
-    pub known_weight: f32,
+    known_weight: f32,
+    /// The query's language, else that of its matches, numbered as a passage's is.
+    language: Option<u8>,
 }
 
-impl Judge<'_> {
-    pub fn matched(&self, id: RecordId) -> Matched {
+impl<'a> Judge<'a> {
+    pub fn new(
+        index: &'a Index,
+        query: &'a Query,
+        scan: &'a Scan,
+        best: &[RecordId],
+        now_ms: i64,
+    ) -> Self {
+        let mut judge = Self {
+            index,
+            query,
+            scan,
+            now_ms,
+            best_text: 0.0,
+            best_thread: 0.0,
+            strength: 0.0,
+            known_weight: 0.0,
+            language: None,
+        };
+        let thread = |id: RecordId| scan.threads[index.record(id).thread as usize];
+        let best_text = best.iter().map(|&id| judge.matched(id).score).fold(0.001, f32::max);
+        // The best of poor matches is still poor, and must leave room for meaning.
+        judge.best_text = best_text.max(query.weight * knob!("FLOOR", 0.25));
+        judge.best_thread = best.iter().map(|&id| thread(id).score).fold(0.001, f32::max)
+            * judge.best_text
+            / best_text;
+        judge.strength = (judge.best_text / knob!("STRONG", 20.0)).ln_1p();
+        let known = query.terms.iter().filter(|term| !term.variants.is_empty());
+        judge.known_weight =
+            known.map(|term| term.weight).sum::<f32>().max(0.7 * query.weight).max(0.001);
+
+        let languages = best
+            .iter()
+            .take(8)
+            .filter(|&&id| thread(id).terms != 0)
+            .map(|&id| index.passages[index.record(id).first_passage as usize].language);
+        judge.language = query
+            .language
+            .map(|language| language.index() as u8 + 1)
+            .or_else(|| languages.into_iter().find(|&language| language != 0));
+        judge
+    }
+
+    /// Returns the passage to show, too.
+    pub fn measure(&self, id: RecordId) -> (PassageId, Signals, Overlap) {
+        let (record, own) = (self.index.record(id), self.matched(id));
+        let (mut signals, mut overlap) =
+            (Signals([0.0; _]), Overlap { mask: own.terms.any, ..Overlap::default() });
+        let passage = self.measure_meaning(record, own, &mut signals);
+        self.measure_words(passage, own, &mut signals, &mut overlap);
+        self.measure_surroundings(record, own, &mut signals, &mut overlap);
+        self.measure_voice(record, &mut signals);
+        self.measure_time(record, &mut signals);
+        (passage, signals, overlap)
+    }
+
+    fn matched(&self, id: RecordId) -> Matched {
         let Some(record) = self.index.records.get(id as usize) else { return Matched::default() };
         let mut matched = Matched { best_passage: record.first_passage, ..Matched::default() };
         for passage in record.passages() {
             let cell = self.scan.passages[passage as usize];
-            matched.mask |= cell.mask;
+            matched.terms = matched.terms | cell.terms;
             if cell.score > matched.score {
                 (matched.best_passage, matched.score) = (passage, cell.score);
             }
@@ -101,138 +169,181 @@ impl Judge<'_> {
         matched
     }
 
-    /// Returns the passage to show, too.
-    pub fn measure(&self, id: RecordId) -> (PassageId, Signals, Overlap) {
-        let (index, query, record) = (self.index, self.query, self.index.record(id));
-        let mut signals = [0.0; Signal::ALL.len()];
-        let mut set = |signal: Signal, value: f32| signals[signal as usize] = value;
-        let own = self.matched(id);
-        let (cosine, passage) = self.meaning_of(record, own);
-        let words = self.read_words(passage);
-        let is_users = f32::from(record.has(Record::FROM_USER));
+    fn coverage(&self, terms: Matches) -> f32 {
+        const WEAK: f32 = 0.3;
+        let weight = |mask| self.query.sum(mask, |term| term.weight);
+        (weight(terms.firm) + WEAK * weight(terms.any & !terms.firm)) / self.known_weight
+    }
 
-        set(Signal::Text, own.score / self.best_text);
-        set(Signal::UserText, own.score / self.best_text * is_users);
-        set(Signal::Coverage, words.weight / self.known_weight);
-        set(Signal::TurnCoverage, self.coverage(own.mask));
-        set(Signal::Closeness, words.closest / self.known_weight);
-        set(Signal::Phrase, words.paired / self.known_weight);
+    fn measure_words(
+        &self,
+        passage: PassageId,
+        own: Matched,
+        signals: &mut Signals,
+        overlap: &mut Overlap,
+    ) {
+        let (query, words) = (self.query, self.index.words_of(passage));
+        signals.set(Signal::Text, own.score / self.best_text);
+        signals.set(Signal::StrongText, own.score / self.best_text * self.strength);
+        signals.set(Signal::Coverage, self.coverage(own.terms));
+        signals.set(
+            Signal::Informative,
+            f32::from(self.index.passages[passage as usize].word_count.min(30)).ln_1p() / 3.0,
+        );
+        if knob!("INFO", 1.0) > 0.0 {
+            signals.set(
+                Signal::Informative,
+                (words
+                    .iter()
+                    .filter(|&&w| {
+                        self.index.postings.get(w & !PIECE_WORD).len() * 100
+                            < self.index.summary.live_passages as usize + 200
+                    })
+                    .count() as f32)
+                    .ln_1p()
+                    / 2.0,
+            );
+        }
+        let (identifiers, is_near_miss) = self.identifiers(passage, own.terms.any);
+        signals.set(Signal::Identifier, identifiers);
+        signals.set(Signal::NearMiss, is_near_miss);
+        if own.terms.any == 0 {
+            return;
+        }
 
-        let step = |id: RecordId, next: fn(&Record) -> RecordId| {
-            index.records.get(id as usize).map_or(id, next)
+        let mut strengths = [0.0f32; Mask::BITS as usize];
+        let (mut count, mut paired, mut last) = (0, 0, None);
+        for (at, (bit, variant)) in words
+            .iter()
+            .enumerate()
+            .filter_map(|(at, &word)| Some((at, self.scan.term_of(query, word)?)))
+        {
+            overlap.telling +=
+                (variant.strength - strengths[bit]).max(0.0) * query.terms[bit].telling;
+            strengths[bit] = strengths[bit].max(variant.strength);
+            if !variant.is_firm() {
+                continue;
+            }
+            count += 1;
+            if let Some((last_at, last_bit)) = last.replace((at, bit))
+                && at - last_at <= 2
+                && query.terms[bit].position.abs_diff(query.terms[last_bit].position) == 1
+            {
+                paired |= 1 << bit | 1 << last_bit;
+            }
+        }
+        signals.set(Signal::Phrase, query.sum(paired, |term| term.weight) / self.known_weight);
+        signals.set(Signal::Density, (count as f32 / words.len().max(1) as f32).sqrt());
+    }
+
+    fn measure_surroundings(
+        &self,
+        record: &Record,
+        own: Matched,
+        signals: &mut Signals,
+        overlap: &mut Overlap,
+    ) {
+        let index = self.index;
+        let step = |id: &mut RecordId, next: fn(&Record) -> RecordId| {
+            let matched = self.matched(*id);
+            *id = index.records.get(*id as usize).map_or(*id, next);
+            matched
         };
-        let around = [
-            step(record.previous, |it| it.previous),
-            record.previous,
-            record.next,
-            step(record.next, |it| it.next),
-        ];
-        let [two_before, before, after, two_after] = around.map(|id| self.matched(id));
+        let (mut back, mut on) = (record.previous, record.next);
+        let before: [Matched; 6] = std::array::from_fn(|_| step(&mut back, |it| it.previous));
+        let after: [Matched; 2] = std::array::from_fn(|_| step(&mut on, |it| it.next));
+        let with =
+            |turns: &[Matched]| turns.iter().fold(own.terms, |terms, turn| terms | turn.terms);
         let previous = index.records.get(record.previous as usize);
-        set(Signal::TwoBefore, two_before.score / self.best_text);
-        set(Signal::Before, before.score / self.best_text);
-        set(Signal::After, after.score / self.best_text);
-        set(Signal::TwoAfter, two_after.score / self.best_text);
-        set(
-            Signal::Answers,
-            before.score / self.best_text
-                * f32::from(previous.is_some_and(|it| it.has(Record::ENDS_IN_QUESTION))),
+        let is_new = !(before[0].terms.firm | before[1].terms.firm);
+
+        signals.set(
+            Signal::Introduces,
+            self.coverage(Matches { any: own.terms.any & is_new, firm: own.terms.firm & is_new }),
         );
-        set(
-            Signal::WindowCoverage,
-            self.coverage(own.mask | before.mask | after.mask | two_before.mask | two_after.mask),
-        );
+        signals.set(Signal::Before, before[0].score / self.best_text);
+        signals.set(Signal::TwoBefore, before[1].score / self.best_text);
+        if previous.is_some_and(|it| it.has(Record::ENDS_IN_QUESTION)) {
+            signals.set(Signal::Answers, signals.get(Signal::Before));
+        }
+        signals.set(Signal::WindowCoverage, self.coverage(with(&before[..2]) | with(&after)));
+        signals.set(Signal::EarlierCoverage, self.coverage(with(&before)));
+        signals.set(Signal::Opens, previous.is_none());
         let thread = self.scan.threads[record.thread as usize];
         // A memory stands for a whole exchange, and is not marked down for having no conversation around it.
-        set(
-            Signal::Conversation,
-            if record.is_turn() {
-                thread.score / self.best_thread
-            } else {
-                own.score / self.best_text
-            },
-        );
-        set(Signal::ConversationCoverage, self.coverage(thread.mask));
+        let conversation = if record.is_turn() {
+            thread.score / self.best_thread
+        } else {
+            signals.get(Signal::Text)
+        };
+        signals.set(Signal::Conversation, conversation * self.strength);
+        overlap.window_mask = own.terms.any | before[0].terms.firm | after[0].terms.firm;
+        overlap.thread_mask = thread.terms;
+        if knob!("EXTRA", 0.0) > 0.0 {
+            signals.set(
+                Signal::ConvCov,
+                self.coverage(Matches { any: thread.terms, firm: thread.terms } | own.terms),
+            );
+            signals.set(Signal::ConvRel, conversation);
+            signals.set(
+                Signal::Second,
+                conversation
+                    * self.strength
+                    * f32::from(record.previous == u32::MAX && record.next == u32::MAX),
+            );
+        }
+    }
 
-        set(Signal::Role, is_users);
-        set(
-            Signal::Speaker,
-            f32::from(query.speakers.contains(&record.speaker))
-                / query.speakers.len().max(1) as f32,
+    fn measure_voice(&self, record: &Record, signals: &mut Signals) {
+        let (query, is_users) = (self.query, record.has(Record::FROM_USER));
+        signals.set(Signal::Role, is_users);
+        signals.set(Signal::OwnWord, is_users && query.cues.is_first_person);
+        if query.speakers.contains(&record.speaker) {
+            signals.set(Signal::Speaker, 1.0 / query.speakers.len() as f32);
+            signals.set(Signal::SpeakerText, signals.get(Signal::Text));
+        }
+        signals.set(Signal::Asks, record.has(Record::ENDS_IN_QUESTION));
+        signals.set(Signal::FirstPerson, record.has(Record::FIRST_PERSON));
+        signals.set(
+            Signal::Reports,
+            f32::from(record.has(Record::REPORTS))
+                * if query.cues.points_back { 1.0 } else { 0.35 },
         );
-        if let Some(period) = query.period {
-            let closeness = |days: i32| (-days as f32 / knob!("DAYS", 5.0)).exp();
-            set(Signal::SaidThen, closeness(period.distance(record.day - 1, record.day)));
-            let first = record.day + i32::from(record.mentioned_from);
-            let is_precise = (1..=31).contains(&record.mentioned_days);
-            set(
+        signals.set(Signal::Memory, !record.is_turn());
+    }
+
+    fn measure_time(&self, record: &Record, signals: &mut Signals) {
+        if let Some(period) = self.query.period {
+            signals.set(
+                Signal::SaidThen,
+                (-period.distance(record.day - 1, record.day) as f32 / 3.0).exp(),
+            );
+            let (first, days) =
+                (record.day + i32::from(record.mentioned_from), i32::from(record.mentioned_days));
+            signals.set(
                 Signal::MentionsThen,
-                f32::from(
-                    is_precise
-                        && period.distance(first, first + i32::from(record.mentioned_days) - 1)
-                            == 0,
-                ),
+                (1..=31).contains(&days) && period.distance(first, first + days - 1) == 0,
             );
         }
-        set(Signal::NamesTime, f32::from(record.mentioned_days > 0));
-        set(Signal::TellsWhen, f32::from(query.cues.asks_when && record.mentioned_days > 0));
-        // Short chat turns are mostly pleasantries; a short memory is not.
-        let length = if record.is_turn() { index.words_of(passage).len().min(24) } else { 24 };
-        set(Signal::Length, (1.0 + length as f32).ln() / 25f32.ln());
-        set(Signal::Asks, f32::from(record.has(Record::ENDS_IN_QUESTION)));
-        set(Signal::FirstPerson, f32::from(record.has(Record::FIRST_PERSON)));
-        set(Signal::Opens, f32::from(previous.is_none()));
-
-        if let (Some(meaning), Some(probe)) = (&index.meaning, &query.probe) {
-            set(Signal::Meaning, cosine);
-            set(
-                Signal::MeaningAlone,
-                cosine
-                    * (1.0 - self.query.sum(own.mask, |term| term.weight) / query.weight).max(0.0),
-            );
-            let last_passage = previous.and_then(|previous| previous.passages().last());
-            set(
-                Signal::MeaningBefore,
-                last_passage.map_or(cosine, |passage| meaning.cosine(probe, passage)),
-            );
-            set(Signal::NearWords, self.near_words(passage, &meaning.word_signs));
-        }
-        let (identifiers, is_near_miss) = self.identifiers(passage, own.mask);
-        set(Signal::Identifier, identifiers);
-        set(Signal::NearMiss, f32::from(is_near_miss));
-        set(Signal::Memory, f32::from(!record.is_turn()));
-        set(
-            Signal::Status,
-            match record.age() {
-                Age::Active => 1.0,
-                Age::Cooling => 0.5,
-                Age::Historic | Age::Resolved => 0.0,
-            },
-        );
-        set(
+        signals.set(Signal::TellsWhen, self.query.cues.asks_when && record.mentioned_days > 0);
+        let status: f32 = match record.age() {
+            Age::Active => 1.0,
+            Age::Cooling => 0.5,
+            Age::Historic | Age::Resolved => 0.0,
+        };
+        signals.set(Signal::Status, status);
+        signals.set(
             Signal::Recency,
             1.0 / (1.0 + (self.now_ms - record.time_ms).max(0) as f32 / (90 * DAY_MS) as f32),
         );
-
-        let overlap = Overlap {
-            mask: own.mask,
-            window_mask: own.mask | before.mask | after.mask,
-            thread_mask: thread.mask,
-            telling: words.telling,
-            density: words.count as f32 / index.words_of(passage).len().max(1) as f32,
-        };
-        (passage, signals, overlap)
     }
 
-    fn coverage(&self, mask: Mask) -> f32 {
-        self.query.sum(mask, |term| term.weight) / self.known_weight
-    }
-
-    /// The passage that fits best by words and meaning together, and its cosine.
-    fn meaning_of(&self, record: &Record, own: Matched) -> (f32, PassageId) {
-        const MAX_COMPARED: usize = 32;
-        let (Some(meaning), Some(probe)) = (&self.index.meaning, &self.query.probe) else {
-            return (0.0, own.best_passage);
+    /// Returns the passage that fits best by words and meaning together.
+    fn measure_meaning(&self, record: &Record, own: Matched, signals: &mut Signals) -> PassageId {
+        const MAX_COMPARED: usize = 16;
+        let (index, query) = (self.index, self.query);
+        let (Some(meaning), Some(probe)) = (&index.meaning, &query.probe) else {
+            return own.best_passage;
         };
         let fit = |&(cosine, passage): &(f32, PassageId)| {
             cosine + self.scan.passages[passage as usize].score / self.best_text
@@ -242,71 +353,29 @@ impl Judge<'_> {
         let scored = others
             .chain([own.best_passage])
             .map(|passage| (meaning.cosine(probe, passage), passage));
-        scored.max_by(|a, b| fit(a).total_cmp(&fit(b))).expect("the best passage is among them")
-    }
+        let (cosine, passage) = scored
+            .max_by(|a, b| fit(a).total_cmp(&fit(b)))
+            .expect("the best passage is among them");
 
-    /// Walks the passage's words in order.
-    fn read_words(&self, passage: PassageId) -> Words {
-        /// Terms within two blocks of this many words are close.
-        const BLOCK: usize = 5;
-        let (query, mut found) = (self.query, Words::default());
-        let mut strengths = [0.0f32; Mask::BITS as usize];
-        let (mut paired, mut previous_block): (Mask, Mask) = (0, 0);
-        let mut last: Option<(usize, usize)> = None;
-        for (number, words) in self.index.words_of(passage).chunks(BLOCK).enumerate() {
-            let mut block: Mask = 0;
-            for (at, &word) in (number * BLOCK..).zip(words) {
-                let Some((bit, strength)) = self.scan.term_of(query, word) else { continue };
-                let gain = (strength - strengths[bit]).max(0.0);
-                strengths[bit] += gain;
-                found.weight += gain * query.terms[bit].weight;
-                found.telling += gain * query.terms[bit].telling;
-                found.count += 1;
-                block |= 1 << bit;
-                if let Some((last_at, last_bit)) = last.replace((at, bit))
-                    && at - last_at <= 2
-                    && query.terms[bit].position.abs_diff(query.terms[last_bit].position) == 1
-                {
-                    paired |= 1 << bit | 1 << last_bit;
-                }
-            }
-            if block != 0 {
-                found.closest =
-                    found.closest.max(query.sum(block | previous_block, |term| term.weight));
-            }
-            previous_block = block;
+        // Cosines crowd between 0.2 and 0.7; doubled, they are on the other signals' scale.
+        let unmatched = (1.0
+            - query.sum(own.terms.firm, |term| term.weight) / query.weight.max(0.001))
+        .max(0.0);
+        signals.set(Signal::Meaning, 2.0 * cosine);
+        signals.set(Signal::MeaningAlone, 2.0 * cosine * unmatched);
+        let neighbour = |id: RecordId| {
+            index
+                .records
+                .get(id as usize)
+                .and_then(|it| it.passages().next())
+                .map_or(cosine, |it| meaning.cosine(probe, it))
+        };
+        signals.set(Signal::MeaningAround, neighbour(record.previous) + neighbour(record.next));
+        // A text in another language can't share words with the query, so that is not held against it.
+        if self.language != Some(index.passages[passage as usize].language) && own.terms.firm == 0 {
+            signals.set(Signal::ForeignMeaning, 4.0 * (cosine - 0.2).max(0.0));
         }
-        found.paired = query.sum(paired, |term| term.weight);
-        found
-    }
-
-    /// How well the passage's words stand in for the terms that it lacks.
-    fn near_words(&self, passage: PassageId, word_signs: &[Signs]) -> f32 {
-        let mask = self.scan.passages[passage as usize].mask;
-        let words = self.index.words_of(passage);
-        let lacking =
-            self.query.terms.iter().enumerate().filter(|(bit, _)| mask >> bit & 1 == 0).take(12);
-        let (unrelated, same) = (knob!("FAR", 46.0), knob!("NEAR", 20.0));
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                let mut sum = 0.0;
-                for (signs, weight) in
-                    lacking.filter_map(|(_, term)| Some((term.signs?, term.weight)))
-                {
-                    let mut least = u32::MAX;
-                    for &word in words {
-                        least = least.min(differing_signs(
-                            &signs,
-                            &word_signs[(word & !PIECE_WORD) as usize],
-                        ));
-                    }
-                    sum +=
-                        weight * ((unrelated - least as f32) / (unrelated - same)).clamp(0.0, 1.0);
-                }
-                sum / self.query.weight
-            },
-        )
+        passage
     }
 
     /// The share of the query's identifiers that the record has, and whether it has only a look-alike.
@@ -328,17 +397,6 @@ impl Judge<'_> {
             && asked().take(4).any(|(_, asked)| stored().any(|stored| looks_alike(asked, stored)));
         (found as f32 / asked().count().max(1) as f32, is_near_miss)
     }
-}
-
-#[derive(Default)]
-struct Words {
-    count: usize,
-    weight: f32,
-    telling: f32,
-    /// The most weight that stands close together.
-    closest: f32,
-    /// The weight that stands side by side as in the query.
-    paired: f32,
 }
 
 /// `8080` for `80`, `192.168.1.100` for `192.168.1.10`, `SN-4471-B` for `SN-4471-A`.

@@ -2,10 +2,13 @@
 //! compounds and longer words that hold it, its own parts, and what it may be a typo of.
 
 use super::index::Index;
+use super::index::meaning::Meaning;
 use super::index::vocabulary::WordId;
-use super::knob;
+use super::weights::dot;
+use super::{keep_best, knob};
 use crate::text::fold::{fold, skeleton};
 use crate::text::language::Languages;
+use crate::text::vectors::WordVector;
 
 /// What may join the parts of a compound.
 const LINKS: [&str; 7] = ["", "s", "e", "n", "en", "er", "es"];
@@ -18,6 +21,13 @@ pub struct Variant {
     pub word: WordId,
     /// From 0 to 1: how surely it means the same.
     pub strength: f32,
+}
+
+impl Variant {
+    /// The same word, for all purposes.
+    pub fn is_firm(&self) -> bool {
+        self.strength >= 0.74
+    }
 }
 
 pub struct Lookup<'a> {
@@ -39,7 +49,12 @@ impl<'a> Lookup<'a> {
         if languages.0 == 0 {
             return lookup;
         }
-        vocabulary.spelt_like(word, |id| lookup.add(id, 0.95));
+        // Vietnamese accents tell words apart, so who has typed them means them.
+        let is_meant = word
+            .chars()
+            .any(|letter| ('\u{1ea0}'..='\u{1ef9}').contains(&letter) || "ơưđ".contains(letter))
+            && !lookup.variants.is_empty();
+        vocabulary.spelt_like(word, |id| lookup.add(id, if is_meant { 0.3 } else { 0.95 }));
         // Of many guessed languages, most are wrong.
         let strength =
             if languages.0.count_ones() <= 3 { knob!("STEM", 0.9) } else { knob!("STEMG", 0.8) };
@@ -67,6 +82,31 @@ impl<'a> Lookup<'a> {
         self.variants[exact..]
             .sort_by(|a, b| b.strength.total_cmp(&a.strength).then(postings(b).cmp(&postings(a))));
         self.variants.truncate(exact + MAX_LOOSE_VARIANTS);
+    }
+
+    /// Adds the stored words that are nearest in meaning.
+    pub fn add_neighbours(&mut self, meaning: &Meaning, vector: &WordVector) {
+        let (far, same) = (knob!("FAR", 0.42), knob!("SAME", 0.95));
+        let mut near = meaning.words_near(&vector.direction, knob!("SCANNED", 20.0) as usize);
+        near.retain(|&word| self.variants.iter().all(|variant| variant.word != word));
+        let cosine = |word: WordId| {
+            Some(dot(
+                &meaning.table.word(self.index.vocabulary.text(word))?.direction,
+                &vector.direction,
+            ))
+        };
+        let mut near: Vec<_> = near
+            .into_iter()
+            .filter_map(|word| Some((cosine(word).filter(|&it| it > far)?, word)))
+            .collect();
+        keep_best(&mut near, knob!("NEIGHBOURS", 10.0) as usize);
+        let strength = |cosine: f32| {
+            knob!("NEARS", 0.7)
+                * ((cosine - far) / (same - far)).min(1.0).powf(knob!("NEARPOW", 0.7))
+        };
+        self.variants.extend(
+            near.into_iter().map(|(cosine, word)| Variant { word, strength: strength(cosine) }),
+        );
     }
 
     /// The stored words that this one is a compound of.
@@ -193,7 +233,7 @@ impl<'a> Lookup<'a> {
             if other.starts_with(&start[1..]) {
                 let shared = folded.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
                 let share = shared as f32 / count.max(letters(other)) as f32;
-                if share >= knob!("SHAREMIN", 0.55) {
+                if share >= knob!("SHAREMIN", 0.48) {
                     self.add(id, knob!("SHARE", 0.65) * share);
                 }
             }

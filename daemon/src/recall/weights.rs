@@ -13,6 +13,7 @@ use crate::config::Recall;
 pub struct Weights {
     pub signals: Signals,
     pub clues: Clues,
+    pub uses_meaning: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -25,17 +26,22 @@ impl Weights {
     pub fn new(settings: &Recall) -> Self {
         let mut weights: Self = serde_json::from_str(include_str!("weights.json"))
             .expect("the fitted weights are valid");
-        weights.signals[Signal::Recency as usize] *= settings.recency_weight.0;
-        for signal in
-            [Signal::Meaning, Signal::MeaningAlone, Signal::MeaningBefore, Signal::NearWords]
-        {
-            weights.signals[signal as usize] *= settings.meaning_weight.0;
+        weights.uses_meaning = settings.meaning_weight.0 > 0.0;
+        weights.signals.0[Signal::Recency as usize] *= settings.recency_weight.0;
+        for signal in [
+            Signal::Meaning,
+            Signal::MeaningAlone,
+            Signal::MeaningAround,
+            Signal::ConversationMeaning,
+            Signal::ForeignMeaning,
+        ] {
+            weights.signals.0[signal as usize] *= settings.meaning_weight.0;
         }
         weights
     }
 
     pub fn score(&self, signals: &Signals) -> f32 {
-        dot(&self.signals, signals)
+        dot(&self.signals.0, &signals.0)
     }
 }
 
@@ -46,9 +52,10 @@ pub(super) fn dot(weights: &[f32], values: &[f32]) -> f32 {
 impl From<Named> for Weights {
     fn from(named: Named) -> Self {
         Self {
-            signals: std::array::from_fn(|at| {
+            signals: Signals(std::array::from_fn(|at| {
                 named.ranking.get(&Signal::ALL[at]).copied().unwrap_or(0.0)
-            }),
+            })),
+            uses_meaning: true,
             clues: std::array::from_fn(|at| named.gate.get(&Clue::ALL[at]).copied().unwrap_or(0.0)),
         }
     }
@@ -57,7 +64,7 @@ impl From<Named> for Weights {
 impl From<Weights> for Named {
     fn from(weights: Weights) -> Self {
         Self {
-            ranking: Signal::ALL.iter().copied().zip(weights.signals).collect(),
+            ranking: Signal::ALL.iter().copied().zip(weights.signals.0).collect(),
             gate: Clue::ALL.iter().copied().zip(weights.clues).collect(),
         }
     }

@@ -14,7 +14,7 @@ named_enum!(
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transcript {
     pub conversation: RowId,
-    /// Where the conversation takes place.
+    /// Where the conversation began.
     pub folder: String,
     pub path: Option<String>,
     pub read_bytes: i64,

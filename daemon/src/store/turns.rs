@@ -163,15 +163,10 @@ impl Store {
         Ok(turns)
     }
 
-    /// The turns of a conversation that come before `row`, latest first.
-    pub fn turns_before(
-        &self,
-        conversation: RowId,
-        row: RowId,
-        count: u32,
-    ) -> Result<Vec<StoredTurn>> {
-        let sql = select_turns!("WHERE t.conversation = ? AND t.id < ? ORDER BY t.id DESC LIMIT ?");
-        self.all(sql, (conversation, row, count), read_turn)
+    /// The next turns of the same conversation.
+    pub fn turns_following(&self, turn: &StoredTurn, count: u32) -> Result<Vec<StoredTurn>> {
+        let sql = select_turns!("WHERE t.conversation = ? AND t.id > ? ORDER BY t.id LIMIT ?");
+        self.all(sql, (turn.conversation_row, turn.row, count), read_turn)
     }
 
     pub fn last_turn(&self, conversation: RowId) -> Result<Option<RowId>> {

@@ -1,7 +1,7 @@
 //! What kind of utterance a text is, told by small words in English and German.
 
-use super::routine;
 use super::split::Tokens;
+use super::{irregular, routine};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Cues {
@@ -18,6 +18,8 @@ pub struct Cues {
     /// It asks for general knowledge: "explain", "how do I".
     pub asks_in_general: bool,
     pub asks_when: bool,
+    /// It tells what the speaker did: "I bought", "we've just moved".
+    pub reports: bool,
 }
 
 impl Cues {
@@ -70,6 +72,12 @@ impl Cues {
             cues.asks_in_general |= before[0] == "how"
                 && matches!(before[1], "do" | "can")
                 && matches!(word, "i" | "you");
+            let is_past = word.len() > 3 && word.ends_with("ed") && !word.ends_with("eed")
+                || irregular::base_form(word) != word
+                || matches!(word, "had" | "did" | "been" | "habe" | "haben");
+            cues.reports |=
+                is_past && before.iter().any(|word| matches!(*word, "i" | "we" | "ich" | "wir"));
+
             before = [before[1], word];
         }
         cues
@@ -105,7 +113,8 @@ fn is_question_word(word: &str) -> bool {
 pub fn is_trivial(prompt: &str) -> bool {
     const MAX_WORDS: usize = 6;
     let prompt = prompt.trim();
-    if is_slash_command(prompt) {
+    // "/data is full, which mount holds the photos?" is no command.
+    if opens_with_command(prompt) && prompt.split_whitespace().nth(MAX_WORDS + 1).is_none() {
         return true;
     }
     let words = prompt.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
@@ -122,7 +131,7 @@ pub fn is_trivial(prompt: &str) -> bool {
 }
 
 /// `/clear`, but not a prompt that opens with a path.
-pub fn is_slash_command(prompt: &str) -> bool {
+pub fn opens_with_command(prompt: &str) -> bool {
     let name =
         prompt.strip_prefix('/').map(|rest| rest.split(char::is_whitespace).next().unwrap_or(""));
     name.is_some_and(|name| !name.contains(['/', '.']))

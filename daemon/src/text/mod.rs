@@ -63,8 +63,7 @@ impl Gist {
     /// Whether this says nothing of its own: a few words of framing, but no new number or name.
     pub fn is_echo_of(&self, source: &Self) -> bool {
         let is_framing = |stem: &str| {
-            routine::commonness(stem) == routine::Commonness::Everyday
-                || routine::is_about_remembering(stem)
+            routine::commonness(stem).is_plain() || routine::is_about_remembering(stem)
         };
         let own: Vec<_> = self.0.difference(&source.0).filter(|stem| !is_framing(stem)).collect();
         let shared = self.0.intersection(&source.0).count();
@@ -80,6 +79,17 @@ impl Gist {
     pub fn extend(&mut self, other: Self) {
         self.0.extend(other.0);
     }
+}
+
+/// The sentence of the text that holds most of the claim's words, if one holds enough of them.
+pub fn closest_sentence<'a>(text: &'a str, claim: &str) -> Option<&'a str> {
+    let claim = Gist::of(claim);
+    let sentences = text.lines().flat_map(|line| line.split_inclusive(". ")).take(200);
+    let shares = sentences.map(|sentence| (claim.share_in(&Gist::of(sentence)), sentence.trim()));
+    shares
+        .filter(|&(share, _)| share >= 0.6)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, sentence)| sentence)
 }
 
 /// A rough count that errs high: hosts do not share a tokenizer.

@@ -35,6 +35,12 @@ const PROGRAMMING: &str = "api app application argument array async attribute bi
     script search service set slow snippet source start state statement step string struct style support syntax \
     table task text timeout true type typo unit unused user valid value variable version warning";
 
+/// Words that shape a question, and that its answer does not repeat.
+const FRAMING: &str = "ago amount approximately call called current currently describe different earliest exactly first \
+    kind latest many mention much name number often past recent recently remind roughly sort specific term total type \
+    art arten begriff bezeichnet genannt heißt hieß hießen lautet lautete nennt ungefähr viele \
+    appelle nom llama llamaba llamó nombre tipo tipos término chiama nome heet naam soort heter kallas";
+
 /// Common in any English.
 const EVERYDAY: &str = "able actually always another anything around ask back bad best better big bit come current day different \
     early easy end enough even ever every everything explain fact far fast feel first full get give go good great \
@@ -81,9 +87,17 @@ pub fn is_about_remembering(english_stem: &str) -> bool {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Commonness {
+    Framing,
     Everyday,
     Programming,
     Telling,
+}
+
+impl Commonness {
+    /// It is about no subject.
+    pub fn is_plain(self) -> bool {
+        matches!(self, Self::Framing | Self::Everyday)
+    }
 }
 
 pub fn commonness(english_stem: &str) -> Commonness {
@@ -92,6 +106,7 @@ pub fn commonness(english_stem: &str) -> Commonness {
             (ORDERS, Commonness::Programming),
             (PROGRAMMING, Commonness::Programming),
             (EVERYDAY, Commonness::Everyday),
+            (FRAMING, Commonness::Framing),
         ];
         let stems = |(list, class): (&'static str, _)| {
             list.split_whitespace()

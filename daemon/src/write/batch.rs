@@ -3,18 +3,22 @@
 use std::cell::Cell;
 
 use anyhow::{Result, ensure};
+use memd_proto::redact::Redacted;
 
 use super::Desk;
+use crate::config::Clock;
 use crate::model::{
-    Action, Actor, Change, End, Link, MAX_TEXT_BYTES, Memory, Moment, Standing, Subject, Turn, Uid,
-    Version, named_enum,
+    Action, Actor, Change, End, Link, MAX_TEXT_BYTES, Memory, Moment, Standing, Subject, Tombstone,
+    Turn, Uid, Version, named_enum,
 };
-use crate::store::{RowId, Store};
+use crate::project::Place;
+use crate::store::{RowId, Store, StoredTurn};
 
 named_enum!(Saved { Added = "added", Updated = "updated", Unchanged = "unchanged" });
 
 pub struct Batch<'a> {
     pub store: &'a Store,
+    pub clock: &'a Clock,
     pub now: Moment,
     pub machine: &'a str,
     uid: Uid,
@@ -30,6 +34,7 @@ impl<'a> Batch<'a> {
             (&desk.store, desk.clock.now(), desk.machine.as_str(), desk.device);
         Self {
             store,
+            clock: &desk.clock,
             now,
             machine,
             uid: Uid::random(),
@@ -40,6 +45,26 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// The project of a place, recorded if it is new. It is put again each time, in case an earlier batch rolled back.
+    pub fn project(&self, place: &Place) -> Result<Option<Uid>> {
+        let Some(identity) = &place.identity else { return Ok(None) };
+        if identity.recorded.get().is_none() {
+            identity.learn_root();
+            let known = identity.recognise(|alias| self.store.projects_with_alias(alias))?;
+            identity.recorded.get_or_init(|| identity.to_project(known));
+        }
+        identity
+            .recorded
+            .get()
+            .map(|project| self.store.put_project(project).map(|()| project.uid))
+            .transpose()
+    }
+
+    pub fn rewrite_turn(&self, stored: &StoredTurn, text: &Redacted) -> Result<()> {
+        self.store.set_turn_text(stored.row, text)?;
+        self.log(Subject::Turn, stored.turn.uid, Action::Update, None)
+    }
+
     /// `None` if the turn is there already, or was forgotten.
     pub fn add_turn(
         &self,
@@ -48,7 +73,11 @@ impl<'a> Batch<'a> {
         is_to_distil: bool,
     ) -> Result<Option<RowId>> {
         if self.store.is_forgotten(turn.uid, Some(turn.fingerprint()))? {
-            return Ok(None);
+            // A fork of its conversation would know it only by this id.
+            return self
+                .store
+                .add_tombstone(&Tombstone { uid: turn.uid, fingerprint: None })
+                .map(|()| None);
         }
         let row = self.store.insert_turn(conversation, turn)?;
         if let Some(row) = row.filter(|_| is_to_distil) {

@@ -12,7 +12,7 @@ use super::batch::Batch;
 use crate::config::Clock;
 use crate::model::{Actor, Uid};
 use crate::platform;
-use crate::project::Place;
+
 use crate::recall::index::{Index, follow};
 use crate::store::Store;
 use crate::text::vectors::Table;
@@ -79,19 +79,6 @@ impl Desk {
         }
         follow(&self.index, &self.store)?;
         Ok(value)
-    }
-
-    /// The project of a place, recorded if it is new. Call it outside a batch: the answer is cached.
-    pub fn project(&self, place: &Place) -> Result<Option<Uid>> {
-        let Some(identity) = &place.identity else { return Ok(None) };
-        if let Some(&uid) = identity.recorded.get() {
-            return Ok(Some(uid));
-        }
-        identity.learn_root();
-        let project =
-            identity.to_project(identity.recognise(|alias| self.store.projects_with_alias(alias))?);
-        self.store.atomically(|| self.store.put_project(&project))?;
-        Ok(Some(*identity.recorded.get_or_init(|| project.uid)))
     }
 
     /// Queries go on against the old index meanwhile.

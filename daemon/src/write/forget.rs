@@ -4,10 +4,12 @@ use anyhow::Result;
 use memd_proto::redact::Redacted;
 
 use super::Batch;
-use crate::model::{Action, End, Evidence, Memory, Subject, Tombstone, Uid, Version};
+use crate::model::{Action, End, Evidence, Memory, Role, Subject, Tombstone, Uid, Version};
 use crate::store::StoredTurn;
+use crate::text::closest_sentence;
 
-const GAP: &str = "[forgotten]";
+/// It has no word that could be found.
+const GAP: &str = "[…]";
 
 impl Batch<'_> {
     /// Erases the memory with its history and links, and the words that it quotes from their turns.
@@ -54,14 +56,28 @@ impl Batch<'_> {
         Ok(())
     }
 
+    /// The reply to a turn often says it back.
     fn strike_quote(&self, evidence: &Evidence) -> Result<()> {
         let Some(stored) = self.store.turn_by_uid(evidence.turn)? else { return Ok(()) };
-        let strike = |text: &str| Redacted::trusted(text.replace(&*evidence.quote, GAP));
-        if *evidence.quote == *GAP || !stored.turn.text.contains(&*evidence.quote) {
+        self.strike(&stored, &evidence.quote)?;
+        for reply in self
+            .store
+            .turns_following(&stored, 8)?
+            .iter()
+            .take_while(|next| next.turn.role == Role::Assistant)
+        {
+            closest_sentence(&reply.turn.text, &evidence.quote)
+                .map_or(Ok(()), |sentence| self.strike(reply, sentence))?;
+        }
+        Ok(())
+    }
+
+    fn strike(&self, stored: &StoredTurn, words: &str) -> Result<()> {
+        let strike = |text: &str| Redacted::trusted(text.replace(words, GAP));
+        if words == GAP || !stored.turn.text.contains(words) {
             return Ok(());
         }
-        self.store.set_turn_text(stored.row, &strike(&stored.turn.text))?;
-        self.log(Subject::Turn, stored.turn.uid, Action::Update, None)?;
+        self.rewrite_turn(stored, &strike(&stored.turn.text))?;
         self.bury_text(stored.turn.fingerprint())?;
         // Another memory may quote the same words.
         for other in self.store.memories_quoting(stored.row)? {

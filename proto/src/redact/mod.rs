@@ -1,6 +1,7 @@
 //! Finding secrets in text, and text that is known to have none.
 
 mod rules;
+mod values;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -105,7 +106,9 @@ fn secrets(text: &str) -> Vec<(Range<usize>, &'static str)> {
             let range =
                 text.floor_char_boundary(secret.start())..text.ceil_char_boundary(secret.end());
             let value = &text[range.clone()];
-            if !value.starts_with(PLACEHOLDER_START) && (rule.confirms)(value) {
+            let is_redacted = value.starts_with(PLACEHOLDER_START)
+                || text[..range.start].ends_with(PLACEHOLDER_START);
+            if !is_redacted && (rule.confirms)(value) {
                 found.push((range, rule.name));
             }
         }

@@ -1,21 +1,36 @@
 //! What counts as a secret. Hashes and UUIDs do not, unless the text calls them a key.
 
+use super::values::{
+    is_code, is_key_like, is_label, is_literal, is_password_like, is_setting, is_wordy,
+};
+
 pub struct Rule {
     pub name: &'static str,
     /// Every match holds one of these, in any letter case.
     pub cues: &'static [&'static str],
-    /// The first group that matches is the secret.
+    /// The first group that matches is the secret. Where two rules find the same one, the earlier names it.
     pub pattern: &'static str,
     pub confirms: fn(&str) -> bool,
 }
 
+const fn rule(
+    name: &'static str,
+    cues: &'static [&'static str],
+    pattern: &'static str,
+    confirms: fn(&str) -> bool,
+) -> Rule {
+    Rule { name, cues, pattern, confirms }
+}
+
+/// Its form alone gives it away.
 const fn token(name: &'static str, cues: &'static [&'static str], pattern: &'static str) -> Rule {
     Rule { name, cues, pattern, confirms: |_| true }
 }
 
-const PASSWORD_CUES: &[&str] = &["passw", "passphrase", "pwd", "_pass", "kennwort"];
+const PASSWORD_CUES: &[&str] = &["passw", "passphrase", "pwd", "_pass", "kennwort", "pw:"];
+const KEY_CUES: &[&str] = &["secret", "token", "key", "session=", "\"auth\""];
 
-pub const RULES: [Rule; 25] = [
+pub const RULES: [Rule; 31] = [
     // A paste can be cut off before its END line.
     token(
         "private-key",
@@ -39,7 +54,7 @@ pub const RULES: [Rule; 25] = [
         name: "openai-key",
         cues: &["sk-"],
         pattern: r"\b(sk-(?:(?:proj|svcacct|admin|or-v1)-[\w-]{20,}|\w{20}[\w-]*))",
-        confirms: |value| !value.starts_with("sk-learn"),
+        confirms: |value| !is_wordy(value),
     },
     token(
         "stripe-key",
@@ -67,82 +82,94 @@ pub const RULES: [Rule; 25] = [
     ),
     token("telegram-token", &[":AA"], r"([0-9]{8,12}:AA[\w-]{30,})"),
     token("jwt", &["eyJ"], r"\b(eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]{8,})"),
-    Rule {
-        name: "url-password",
-        cues: &["://"],
-        pattern: r#"[A-Za-z0-9]://[^\s:/"'?#\[]*:([^\s/"]+)@[\w\[$]"#,
-        confirms: is_literal,
-    },
-    Rule {
-        name: "authorization",
-        cues: &["bearer ", "authorization"],
-        pattern: r#"(?i)(?:\bbearer|authorization["']?\s*[:=]\s*["']?(?:basic|token)) +([\w+/=~-][\w+/=.~-]{10,}[\w=])"#,
-        confirms: |value| is_literal(value) && !is_plain_word(value),
-    },
-    Rule {
-        name: "password",
-        cues: PASSWORD_CUES,
-        pattern: r#"(?i)(?:passw(?:or[dt]|d)|passphrase|_pwd|_pass|kennwort)\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*\\?(?:"([^"\n]{4,200})"|'([^'\n]{4,200})')"#,
-        confirms: is_literal,
-    },
-    // As in a shell or a connection string, where a bare word is a value.
-    Rule {
-        name: "password",
-        cues: PASSWORD_CUES,
-        pattern: r#"(?:PASSW(?:OR)?D|PASSPHRASE|_PWD|_PASS|--password|;Pwd|;Password)=([^\s"'`;&=][^\s"'`;&]{2,})"#,
-        confirms: |value| is_literal(value) && !is_code(value),
-    },
-    Rule {
-        name: "password",
-        cues: PASSWORD_CUES,
-        pattern: r#"(?i)(?:passw(?:or[dt]|d)|passphrase|kennwort)(?:[ \t]*[:=]|(?: (?:for|of|to|on|f..r)(?: [\w.@-]+){1,4})? (?:is|ist|was|lautet)(?: now)?:?)[ \t]*["'`]?([^\s"'`]{5,}[^\s"'`.,;)])"#,
-        confirms: |value| is_literal(value) && !is_code(value) && !is_plain_word(value),
-    },
-    Rule {
-        name: "assigned-key",
-        cues: &["secret", "token", "key"],
-        pattern: r#"(?i)(?:secret|token|(?:api|access|secret|private|account|auth|license|master|encryption|signing|preshared)[_ -]?key|key_base)\\?["']?(?:[ \t]*(?:=>|:=|[:=])[ \t]*| is:? )\\?["'`]?([\w+/~-][\w+/=.~-]{14,}[\w=])"#,
-        confirms: |value| is_literal(value) && !is_code(value) && has_digit(value),
-    },
-    Rule {
-        name: "command-password",
-        cues: &["curl ", "sshpass"],
-        pattern: r#"curl [^\n|]*?(?:-u|--user) ["']?[\w.@-]+:([^\s"']+)|sshpass -p ?["']?([^\s"']+)"#,
-        confirms: is_literal,
-    },
-    Rule {
-        name: "sql-password",
-        cues: &["password '", "identified by"],
-        pattern: r"(?i)(?:password|identified by) '([^'\n]{3,200})'",
-        confirms: is_literal,
-    },
+    rule(
+        "url-password",
+        &["://"],
+        r#"[A-Za-z0-9]://[^\s:/"'?#\[]*:([^\s/"]+|[0-9]*[A-Za-z+][\w+/=]+)@[\w\[$]"#,
+        |value| {
+            // `host:3000?to=ada@example.com` has a port, not a password.
+            is_literal(value)
+                && !value.trim_start_matches(|c: char| c.is_ascii_digit()).starts_with(['?', '#'])
+        },
+    ),
+    rule("url-password", &["://", "@tcp("], r#"://(\w{24,})@|\w:([^\s:"']+)@tcp\("#, is_literal),
+    rule(
+        "authorization",
+        &["bearer ", "authorization"],
+        r#"(?i)(?:\bbearer|authorization["']?\s*[:=]\s*["']?(?:basic|token)) +([\w+/=~-][\w+/=.~-]{10,}[\w=])"#,
+        |value| is_literal(value) && !is_wordy(value),
+    ),
+    // In quotes after its name, anything but a label is a value.
+    rule(
+        "password",
+        PASSWORD_CUES,
+        r#"(?i)(?:(?:passw(?:or[dt]|d)|passphrase|_pwd|(?:db|user|admin|smtp|mail)_pass|kennwort)\\?["']?[ \t]*(?:=>|:=|[:=])|_password['"],)[ \t]*\\?(?:"([^"\n]{4,200})"|'([^'\n]{4,200})')|<password>([^<\n]{4,200})</"#,
+        |value| is_literal(value) && !is_label(value),
+    ),
+    // In a shell, an env file or a connection string, a bare word is a value.
+    rule(
+        "password",
+        PASSWORD_CUES,
+        r#"(?:(?:PASSW(?:OR)?D|PASSPHRASE|_PWD|_PASS)(?:=|: | = |\s+value: )|--password=|[a-z]_password=)([^\s"'`=][^\s"'`]+[^\s"'`;,)])|;(?:Pwd|Password)=([^\s"';]{3,})"#,
+        |value| is_literal(value) && !is_code(value) && !is_setting(value),
+    ),
+    // In prose and code, it must look like one.
+    rule(
+        "password",
+        PASSWORD_CUES,
+        r#"(?i)(?:(?:passw(?:or[dt]|d)|passphrase|kennwort|\bpw)(?:[ \t*]*[:=]\**|(?: (?:for|of|to|on|f..r)(?: [\w.@-]+){1,4})? (?:is|ist|was|lautet)(?: now)?:?)\s*|(?:--|login \S+ )password )["'`]?([^\s"'`]{5,}[^\s"'`.,;)])"#,
+        |value| is_literal(value) && !is_code(value) && is_password_like(value),
+    ),
+    rule(
+        "command-password",
+        &["curl ", "sshpass", "mysql", "login ", "redis-cli"],
+        r#"curl (?:[^\n|]|\\\n)*?(?:-u|--user) ["']?[\w.@-]+:([^\s"']+)|(?:sshpass -p ?|mysql\w* (?:[^\n|]*? )?-p|(?:docker|podman) login (?:[^\n|]*? )?-p |redis-cli (?:[^\n|]*? )?-a )["']?([^\s"']{4,})"#,
+        is_literal,
+    ),
+    rule(
+        "sql-password",
+        &["password '", "identified by"],
+        r"(?i)\b(?:create|alter|grant)\b[^;\n]{1,200}?(?:password|identified by) '([^'\n]{3,200})'",
+        is_literal,
+    ),
+    rule(
+        "assigned-key",
+        KEY_CUES,
+        r#"(?i)(?:secret|token|(?:api|access|secret|private|auth)[_ -]?key)\\?["']?[ \t]*(?:=>|:=|[:=])[ \t]*\\?(?:"([^"\s]{12,})"|'([^'\s]{12,})')"#,
+        is_key_like,
+    ),
+    rule(
+        "assigned-key",
+        KEY_CUES,
+        r#"(?i)(?:secret|token|(?:api|access|secret|private|account|auth|license|master|encryption|signing|preshared|subscription)[_ -]?key|key_base|key-data|[?&]key|cookie: *session|"auth")\\?["']?(?:[ \t*]*(?:=>|:=|[:=])[ \t*]*|(?: (?:for|of)(?: [\w.-]+){1,3})? is:? )\\?["'`]?([\w+/~-][\w+/=.~-]{10,}[\w=])"#,
+        is_key_like,
+    ),
+    // With only a space between, a hash or a UUID is too likely to be meant.
+    rule(
+        "assigned-key",
+        KEY_CUES,
+        r"(?i)(?:\btoken|[-_]secret|(?:api|access)[_ -]?key) ([\w+/][\w+/=-]{19,})",
+        |value| {
+            is_key_like(value)
+                && value.bytes().any(|b| b.is_ascii_alphabetic() && !b.is_ascii_hexdigit())
+        },
+    ),
+    rule(
+        "assigned-key",
+        KEY_CUES,
+        r#"--(?:token|secret|api-key) ["']?([\w+/][\w+/=.-]{11,})"#,
+        is_key_like,
+    ),
+    rule(
+        "assigned-key",
+        KEY_CUES,
+        r#"\b(?:APP|[A-Z0-9_]*[A-BD-Z0-9])_KEY(?:=|: )["']?([\w+/][\w+/=.:-]{15,})"#,
+        is_key_like,
+    ),
+    rule(
+        "assigned-key",
+        KEY_CUES,
+        r#"[A-Z]_(?:SECRET|SECRET_KEY|TOKEN)=([^\s"'`]{10,})"#,
+        |value| is_literal(value) && !is_code(value),
+    ),
 ];
-
-/// Not a variable, a template or a mask standing in for the value.
-fn is_literal(value: &str) -> bool {
-    let is_variable = value.strip_prefix('$').is_some_and(|name| {
-        name.starts_with(['{', '(']) || name.bytes().all(|b| b.is_ascii_uppercase() || b == b'_')
-    });
-    let is_template = value.starts_with(['<', '{']) && value.ends_with(['>', '}']);
-    !is_variable && !is_template && !value.bytes().all(|b| b"*xX.".contains(&b))
-}
-
-/// A call, a lookup, a type or a path: where a secret comes from, not the secret.
-fn is_code(value: &str) -> bool {
-    let name_end = value.find(|c: char| !c.is_ascii_alphanumeric() && !"_.:&".contains(c));
-    let is_call = name_end.is_some_and(|end| end > 0 && value[end..].starts_with(['(', '[', '<']));
-    let is_member = name_end.is_none()
-        && value.split('.').count() > 1
-        && value.split('.').all(|part| !has_digit(part));
-    let is_path = ["/", "./", "~/"].iter().any(|start| value.starts_with(start))
-        && !value.bytes().any(|b| b.is_ascii_uppercase());
-    is_call || is_member || is_path
-}
-
-fn is_plain_word(value: &str) -> bool {
-    value.chars().all(|c| c.is_alphabetic() || "_-".contains(c))
-}
-
-fn has_digit(value: &str) -> bool {
-    value.bytes().any(|b| b.is_ascii_digit())
-}

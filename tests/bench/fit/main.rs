@@ -25,7 +25,7 @@ fn main() -> Result<()> {
     let [data, vectors] = &arguments[..] else { bail!("usage: fit DATA_FOLDER VECTORS_FILE") };
     let sets = sets::load(Path::new(data))?;
     let mut loaded = Vec::new();
-    for set in &sets {
+    for set in sets.iter().filter(|set| !set.is_held_out || env::var("HELD").is_ok()) {
         for table in [None, Some(Path::new(vectors))] {
             loaded.push(Loaded::new(set, table)?);
         }
@@ -36,8 +36,19 @@ fn main() -> Result<()> {
     for _ in 0..if env::var("ONCE").is_ok() { 1 } else { 2 } {
         weights.signals = ranking::fit(&loaded, &weights);
     }
+    if env::var("NOGATE").is_ok() {
+        println!(
+            "{}",
+            loaded
+                .iter()
+                .map(|l| format!("{:.2}", ranking::score(l, &weights)))
+                .collect::<Vec<_>>()
+                .join(" ")
+        );
+        return Ok(());
+    }
     weights.clues = gate::fit(&loaded, &weights);
-    for weight in weights.signals.iter_mut().chain(&mut weights.clues) {
+    for weight in weights.signals.0.iter_mut().chain(&mut weights.clues) {
         *weight = (*weight * 100.0).round() / 100.0;
     }
 

@@ -33,11 +33,11 @@ fn share(loaded: &Loaded) -> f32 {
     };
     match loaded.set.name.split([' ', ',']).next() {
         _ if loaded.set.is_held_out => 0.0,
-        Some("LoCoMo") => env("SL", 1.0),
+        Some("LoCoMo") => env("SL", 1.6),
         Some("work") => env("SW", 0.5),
-        Some("LongMemEval") => env("SM", 0.3),
-        Some("XQuAD") => env("SX", 0.4),
-        Some("cross-language") => env("SC", 0.15) * f32::from(loaded.has_table),
+        Some("XQuAD") => env("SX", 0.5),
+        Some("LongMemEval") => env("SM", 0.4),
+        Some("cross-language") => env("SC", 0.2) * f32::from(loaded.has_table),
         _ => 0.15,
     }
 }
@@ -48,13 +48,12 @@ pub fn fit(sets: &[Loaded], weights: &Weights) -> Signals {
         .filter(|loaded| share(loaded) > 0.0)
         .flat_map(|loaded| contests(loaded, weights))
         .collect();
-    let penalty = std::env::var("PEN").ok().and_then(|v| v.parse().ok()).unwrap_or(0.002);
-    minimise(
-        weights.signals,
+    Signals(minimise(
+        weights.signals.0,
         |at| !RULES.contains(&Signal::ALL[at]),
-        penalty,
+        0.0007,
         |signals, gradient| {
-            let trial = Weights { signals: *signals, ..weights.clone() };
+            let trial = Weights { signals: Signals(*signals), ..weights.clone() };
             for contest in &contests {
                 let odds = |candidates: &[Signals]| {
                     candidates.iter().map(|signals| trial.score(signals).exp()).collect::<Vec<_>>()
@@ -65,16 +64,16 @@ pub fn fit(sets: &[Loaded], weights: &Weights) -> Signals {
                 for (signals, odds) in contest.right.iter().zip(right) {
                     add_scaled(
                         gradient,
-                        signals,
+                        &signals.0,
                         contest.importance * (odds / sum - odds / right_sum),
                     );
                 }
                 for (signals, odds) in contest.wrong.iter().zip(wrong) {
-                    add_scaled(gradient, signals, contest.importance * odds / sum);
+                    add_scaled(gradient, &signals.0, contest.importance * odds / sum);
                 }
             }
         },
-    )
+    ))
 }
 
 fn contests(loaded: &Loaded, weights: &Weights) -> Vec<Contest> {
@@ -117,6 +116,36 @@ pub fn score(loaded: &Loaded, weights: &Weights) -> f64 {
         for question in &store.corpus.questions {
             let (_, hits) = store.ask(&question.question, Purpose::Search, weights, metric.depth());
             let labels: Vec<_> = hits.iter().map(|hit| store.label(hit).to_owned()).collect();
+            if std::env::var("SOFT").is_ok() {
+                let mut units: Vec<&str> = Vec::new();
+                for l in &labels {
+                    let u = metric.unit(l);
+                    if !units.contains(&u) {
+                        units.push(u);
+                    }
+                }
+                let k = match metric.depth() {
+                    50 => 4.5,
+                    1 => 0.6,
+                    d => d as f64 - 0.5,
+                };
+                let each: Vec<f64> = question
+                    .evidence
+                    .iter()
+                    .map(|e| {
+                        units
+                            .iter()
+                            .position(|u| *u == metric.unit(e))
+                            .map_or(0.0, |r| 1.0 / (1.0 + (r as f64 / k).powi(3)))
+                    })
+                    .collect();
+                scores.push(if metric.depth() == 50 {
+                    each.iter().copied().fold(1.0, f64::min)
+                } else {
+                    each.iter().sum::<f64>() / each.len() as f64
+                });
+                continue;
+            }
             scores.push(metric.score(&labels, &question.evidence));
             if std::env::var("MISS").is_ok_and(|name| {
                 name == format!("{}{}", loaded.set.name, if loaded.has_table { "+" } else { "" })

@@ -100,7 +100,7 @@ impl<'a> Asked<'a> {
     ) -> (Query, Vec<Hit>) {
         let (view, query) = (
             View::new(DEFAULT_NAMESPACE, Projects::All, purpose),
-            Query::new(&self.index, text, self.now.date()),
+            Query::new(&self.index, text, self.now.date(), weights),
         );
         let hits = rank(&Sight::new(&self.index, &view), &query, weights, wanted, self.now.ms);
         (query, hits)

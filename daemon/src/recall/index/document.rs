@@ -10,9 +10,10 @@ use crate::model::{Kind, Memory, Moment, Origin, Role, taxonomy};
 use crate::store::{RowId, StoredTurn};
 use crate::text::cues::{self, Cues};
 use crate::text::fold::fold;
+use crate::text::language::Language;
 use crate::text::split::{Form, split};
 use crate::text::vectors::Table;
-use crate::text::{Analysis, dates, passages};
+use crate::text::{Analysis, dates, passages, routine};
 
 pub struct Document {
     pub record: Record,
@@ -56,6 +57,7 @@ impl Document {
         record.age = memory.age as u8;
         // A memory is a statement, and usually about its owner, however it is phrased.
         record.flags = Record::FIRST_PERSON
+            | Record::REPORTS
             | flag(Record::FROM_USER, matches!(memory.origin, Origin::User | Origin::Import))
             | flag(
                 Record::IS_PRIVATE,
@@ -88,7 +90,8 @@ impl Document {
                 Record::ONLY_ASKS,
                 cues.is_question && is_one_sentence && !text.contains(',') && text.len() < 100,
             )
-            | flag(Record::FIRST_PERSON, cues.is_first_person);
+            | flag(Record::FIRST_PERSON, cues.is_first_person)
+            | flag(Record::REPORTS, cues.reports);
         if let Some(mention) = dates::first_mention(&analysis.tokens, time.date())
             && let Ok(from) = i16::try_from(mention.period.first - record.day)
         {
@@ -111,7 +114,7 @@ fn codes(analysis: &Analysis, passages: &[Range<usize>], table: &Table) -> Vec<C
         while let Some((word, _)) =
             words.next_if(|(_, token)| (token.offset as usize) < passage.end)
         {
-            table.word(word).into_iter().for_each(|vector| sum.add(&vector, 1.0));
+            sum.add_word(table, word, routine::commonness(&Language::ENGLISH.stem(word)), 1.0);
         }
         sum.direction().map(|direction| Code::of(&direction)).unwrap_or_default()
     };

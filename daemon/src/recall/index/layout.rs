@@ -46,6 +46,8 @@ impl Record {
     /// An echo of our own output, or a mere "ok": searchable, but never injected.
     pub const IS_NOISE: u8 = 16;
     pub const IS_PRIVATE: u8 = 32;
+    /// It tells what its speaker did.
+    pub const REPORTS: u8 = 64;
 
     pub fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0

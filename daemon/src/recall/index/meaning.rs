@@ -2,10 +2,12 @@
 //!
 //! A query compares sign bits with every passage, then scores the nearest few by their 4-bit codes.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::text::routine::Commonness;
 use crate::text::vectors::{DIMENSIONS, Table, WordVector};
 
 pub type Direction = [f32; DIMENSIONS];
@@ -48,7 +50,7 @@ pub fn signs_of(direction: &Direction) -> Signs {
 }
 
 #[inline(always)]
-pub fn differing_signs(a: &Signs, b: &Signs) -> u32 {
+fn differing_signs(a: &Signs, b: &Signs) -> u32 {
     (a[0] ^ b[0]).count_ones() + (a[1] ^ b[1]).count_ones()
 }
 
@@ -61,11 +63,18 @@ impl Default for Sum {
 }
 
 impl Sum {
-    pub fn add(&mut self, word: &WordVector, factor: f32) {
-        self.0
-            .iter_mut()
-            .zip(&word.direction)
-            .for_each(|(sum, part)| *sum += part * word.weight * factor);
+    /// Returns the word's own vector.
+    pub fn add_word(
+        &mut self,
+        table: &Table,
+        word: &str,
+        commonness: Commonness,
+        emphasis: f32,
+    ) -> Option<WordVector> {
+        let vector = table.word(word)?;
+        let factor = vector.weight * emphasis * if commonness.is_plain() { 0.4 } else { 1.0 };
+        self.0.iter_mut().zip(&vector.direction).for_each(|(sum, part)| *sum += part * factor);
+        Some(vector)
     }
 
     pub fn direction(self) -> Option<Direction> {
@@ -98,7 +107,7 @@ pub struct Meaning {
     pub table: Arc<Table>,
     pub(super) passage_signs: Vec<Signs>,
     pub(super) passage_levels: Vec<Levels>,
-    pub word_signs: Vec<Signs>,
+    pub(super) word_signs: Vec<Signs>,
 }
 
 impl Meaning {
@@ -132,39 +141,67 @@ impl Meaning {
         count: usize,
         admits: impl Fn(u32) -> bool,
     ) -> Vec<(f32, u32)> {
-        const BLOCK: usize = 64;
-        let kept = count * 8;
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                // Unrelated directions differ in half their signs.
-                let mut limit = HALF as u32 - 6;
-                let mut near: Vec<(u32, u32)> = Vec::with_capacity(2 * kept + BLOCK);
-                for (number, block) in self.passage_signs.chunks(BLOCK).enumerate().rev() {
-                    let mut close = 0u64;
-                    for (at, signs) in block.iter().enumerate() {
-                        close |= u64::from(differing_signs(signs, &probe.signs) < limit) << at;
-                    }
-                    while close != 0 {
-                        let at = close.trailing_zeros() as usize;
-                        close &= close - 1;
-                        let passage = (number * BLOCK + at) as u32;
-                        if block[at] != Signs::default() && admits(passage) {
-                            near.push((differing_signs(&block[at], &probe.signs), passage));
-                        }
-                    }
-                    if near.len() >= 2 * kept {
-                        limit = near.select_nth_unstable(kept).1.0;
-                        near.truncate(kept);
-                    }
-                }
-                let mut scored = Vec::with_capacity(near.len());
-                for &(_, passage) in &near {
-                    scored.push((self.cosine(probe, passage), passage));
-                }
-                crate::recall::keep_best(&mut scored, count);
-                scored
-            },
+        // Unrelated directions differ in half their signs.
+        let near = closest(&self.passage_signs, &probe.signs, count * 6, HALF as u32 - 8, admits);
+        let mut scored: Vec<_> =
+            near.into_iter().map(|passage| (self.cosine(probe, passage), passage)).collect();
+        crate::recall::keep_best(&mut scored, count);
+        scored
+    }
+
+    /// Up to `count` stored words that may be near this direction.
+    pub fn words_near(&self, direction: &Direction, count: usize) -> Vec<u32> {
+        closest(
+            &self.word_signs,
+            &signs_of(direction),
+            count,
+            crate::recall::knob!("HAM", 45.0) as u32,
+            |_| true,
         )
     }
+}
+
+/// Up to `count` codes that differ least from `wanted`, and in fewer than `limit` signs. Of equals, the later.
+fn closest(
+    codes: &[Signs],
+    wanted: &Signs,
+    count: usize,
+    mut limit: u32,
+    admits: impl Fn(u32) -> bool,
+) -> Vec<u32> {
+    const BLOCK: usize = 32;
+    let mut near: Vec<(u32, Reverse<u32>)> = Vec::with_capacity(2 * count + BLOCK);
+    let trim = |near: &mut Vec<(u32, Reverse<u32>)>| {
+        let worst = near.select_nth_unstable(count).1.0;
+        near.truncate(count);
+        worst
+    };
+    // The closure is compiled once for each set of vector instructions, and the best is chosen at run time.
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            for (number, block) in codes.chunks(BLOCK).enumerate().rev() {
+                let mut least = u32::MAX;
+                for code in block {
+                    least = least.min(differing_signs(code, wanted));
+                }
+                if least >= limit {
+                    continue;
+                }
+                for (id, code) in ((number * BLOCK) as u32..).zip(block) {
+                    let distance = differing_signs(code, wanted);
+                    if distance < limit && *code != Signs::default() && admits(id) {
+                        near.push((distance, Reverse(id)));
+                    }
+                }
+                if near.len() > 2 * count {
+                    limit = trim(&mut near);
+                }
+            }
+        },
+    );
+    if near.len() > count {
+        trim(&mut near);
+    }
+    near.into_iter().map(|(_, Reverse(id))| id).collect()
 }

@@ -83,6 +83,10 @@ impl Index {
         &self.records[id as usize]
     }
 
+    pub fn thread_of(&self, passage: PassageId) -> ThreadId {
+        self.passage_threads[passage as usize]
+    }
+
     pub fn turn_record(&self, row: RowId) -> Option<RecordId> {
         self.live(&self.turn_records, row)
     }
@@ -242,10 +246,8 @@ impl Index {
         };
         let passage = self.passages[id as usize];
         add(&mut self.summary.live_passages, 1);
-        add(
-            &mut self.threads[self.passage_threads[id as usize] as usize].word_count,
-            passage.word_count,
-        );
+        let thread = self.records[passage.record as usize].thread;
+        add(&mut self.threads[thread as usize].word_count, passage.word_count);
         if let Some(language) = passage.language.checked_sub(1) {
             self.summary.language_counts.resize(Language::COUNT, 0);
             add(&mut self.summary.language_counts[language as usize], 1);

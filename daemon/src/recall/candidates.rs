@@ -1,0 +1,94 @@
+//! Which records are worth measuring, beside those that match the query's words best.
+
+use super::index::Index;
+use super::index::layout::{PassageId, Record, RecordId};
+use super::knob;
+use super::query::Query;
+use super::view::Sight;
+
+/// The best matches, the turns around them, what is near in meaning, and what was said on the date asked about.
+pub fn gather(sight: &Sight, query: &Query, best: &[RecordId]) -> Vec<RecordId> {
+    let index = sight.index;
+    let near = near_in_meaning(sight, query);
+    let mut ids = [best, &near].concat();
+    // Who asks for one word or address wants that, not the talk around it.
+    let words =
+        query.terms.iter().filter(|term| !term.is_piece && term.identifier.is_none()).count();
+    if words > usize::from(query.word_count == 1) || query.cues.is_question {
+        for (place, &id) in best.iter().enumerate().chain(near.iter().take(4).map(|id| (10, id))) {
+            let reach = if place < knob!("WIDE", 6.0) as usize {
+                knob!("REACH", 6.0) as usize
+            } else if place < knob!("MID", 12.0) as usize {
+                2
+            } else {
+                usize::from(place < knob!("NARROW", 24.0) as usize)
+            };
+            let around = walk(index, id, |it| it.previous)
+                .take(reach + 1)
+                .chain(walk(index, id, |it| it.next).take(reach + 1));
+            ids.extend(around.filter(|&id| place < 12 || is_by_whom_asked(index, query, id)));
+        }
+    }
+    ids.extend(said_then(sight, query));
+    ids.sort_unstable();
+    ids.dedup();
+    ids.retain(|&id| sight.sees(id));
+    ids
+}
+
+/// The record, and those after it in one direction.
+fn walk(
+    index: &Index,
+    start: RecordId,
+    step: fn(&Record) -> RecordId,
+) -> impl Iterator<Item = RecordId> {
+    std::iter::successors(Some(start), move |&id| {
+        Some(step(index.record(id))).filter(|&next| (next as usize) < index.records.len())
+    })
+}
+
+fn is_by_whom_asked(index: &Index, query: &Query, id: RecordId) -> bool {
+    query.speakers.is_empty() || query.speakers.contains(&index.record(id).speaker)
+}
+
+fn near_in_meaning(sight: &Sight, query: &Query) -> Vec<RecordId> {
+    let index = sight.index;
+    let Some((meaning, probe)) = index.meaning.as_ref().zip(query.probe.as_ref()) else {
+        return Vec::new();
+    };
+    let record_of = |passage: PassageId| index.passages[passage as usize].record;
+    let admits = |passage| {
+        sight.sees_thread(index.thread_of(passage))
+            && is_by_whom_asked(index, query, record_of(passage))
+            && sight.sees(record_of(passage))
+    };
+    let nearest = meaning.nearest(probe, knob!("NEAREST", 16.0) as usize, admits).into_iter();
+    nearest
+        .filter(|&(cosine, _)| cosine >= knob!("MINCOS", 0.25))
+        .map(|(_, passage)| record_of(passage))
+        .collect()
+}
+
+/// Some of the turns from the days asked about, latest first.
+fn said_then(sight: &Sight, query: &Query) -> Vec<RecordId> {
+    let index = sight.index;
+    let Some(period) = query.period.filter(|period| period.last - period.first <= 31) else {
+        return Vec::new();
+    };
+    let is_then =
+        |first: i32, last: i32| period.distance(first - knob!("LAG", 2.0) as i32, last) == 0;
+    let threads = (0..index.threads.len() as u32).rev().map(|id| (id, &index.threads[id as usize]));
+    let threads = threads.filter(|&(id, thread)| {
+        is_then(thread.first_day, thread.last_day) && sight.sees_thread(id)
+    });
+    let turns = threads
+        .flat_map(|(_, thread)| walk(index, thread.last_record, |it| it.previous))
+        .take(2000);
+    turns
+        .filter(|&id| {
+            is_then(index.record(id).day, index.record(id).day)
+                && is_by_whom_asked(index, query, id)
+        })
+        .take(knob!("DATED", 40.0) as usize)
+        .collect()
+}
