@@ -2,9 +2,13 @@
 
 use super::index::Index;
 use super::index::layout::{PassageId, Record, RecordId};
-use super::knob;
 use super::query::Query;
 use super::view::Sight;
+
+const NEAREST: usize = 12;
+const LEAST_COSINE: f32 = 0.25;
+const DATED: usize = 32;
+const TOLD_WITHIN_DAYS: i32 = 2;
 
 /// The best matches, the turns around them, what is near in meaning, and what was said on the date asked about.
 pub fn gather(sight: &Sight, query: &Query, best: &[RecordId]) -> Vec<RecordId> {
@@ -16,12 +20,11 @@ pub fn gather(sight: &Sight, query: &Query, best: &[RecordId]) -> Vec<RecordId> 
         query.terms.iter().filter(|term| !term.is_piece && term.identifier.is_none()).count();
     if words > usize::from(query.word_count == 1) || query.cues.is_question {
         for (place, &id) in best.iter().enumerate().chain(near.iter().take(4).map(|id| (10, id))) {
-            let reach = if place < knob!("WIDE", 6.0) as usize {
-                knob!("REACH", 6.0) as usize
-            } else if place < knob!("MID", 12.0) as usize {
-                2
-            } else {
-                usize::from(place < knob!("NARROW", 24.0) as usize)
+            let reach = match place {
+                0..4 => 6,
+                4..12 => 2,
+                12..24 => 1,
+                _ => 0,
             };
             let around = walk(index, id, |it| it.previous)
                 .take(reach + 1)
@@ -62,9 +65,9 @@ fn near_in_meaning(sight: &Sight, query: &Query) -> Vec<RecordId> {
             && is_by_whom_asked(index, query, record_of(passage))
             && sight.sees(record_of(passage))
     };
-    let nearest = meaning.nearest(probe, knob!("NEAREST", 16.0) as usize, admits).into_iter();
+    let nearest = meaning.nearest(probe, NEAREST, admits).into_iter();
     nearest
-        .filter(|&(cosine, _)| cosine >= knob!("MINCOS", 0.25))
+        .filter(|&(cosine, _)| cosine >= LEAST_COSINE)
         .map(|(_, passage)| record_of(passage))
         .collect()
 }
@@ -75,8 +78,7 @@ fn said_then(sight: &Sight, query: &Query) -> Vec<RecordId> {
     let Some(period) = query.period.filter(|period| period.last - period.first <= 31) else {
         return Vec::new();
     };
-    let is_then =
-        |first: i32, last: i32| period.distance(first - knob!("LAG", 2.0) as i32, last) == 0;
+    let is_then = |first: i32, last: i32| period.distance(first - TOLD_WITHIN_DAYS, last) == 0;
     let threads = (0..index.threads.len() as u32).rev().map(|id| (id, &index.threads[id as usize]));
     let threads = threads.filter(|&(id, thread)| {
         is_then(thread.first_day, thread.last_day) && sight.sees_thread(id)
@@ -89,6 +91,6 @@ fn said_then(sight: &Sight, query: &Query) -> Vec<RecordId> {
             is_then(index.record(id).day, index.record(id).day)
                 && is_by_whom_asked(index, query, id)
         })
-        .take(knob!("DATED", 40.0) as usize)
+        .take(DATED)
         .collect()
 }

@@ -2,7 +2,6 @@
 
 use super::index::Index;
 use super::index::layout::Record;
-use super::knob;
 use super::query::{Mask, Query};
 use super::rank::Hit;
 use super::signals::Signal;
@@ -48,6 +47,8 @@ pub type Clues = [f32; Clue::ALL.len()];
 
 /// The clues are the best that any of this many hits gives.
 const JUDGED_HITS: usize = 3;
+/// Scores are log-odds: a hit this far behind the best is a twentieth as likely to be what is wanted.
+const MARGIN: f32 = 3.0;
 
 /// The hits that are worth injecting, if any is. Near misses must be gone from `hits`; see `without_near_misses`.
 pub fn pass(
@@ -70,7 +71,7 @@ pub fn pass(
         let adds = hit.overlap.mask & !seen != 0
             && hit.signal(Signal::Memory) > 0.0
             && is_sure(std::slice::from_ref(hit));
-        let fits = keeps_lesser || hit.score >= best - knob!("MARGIN", 3.0) || adds;
+        let fits = keeps_lesser || hit.score >= best - MARGIN || adds;
         seen |= if fits { hit.overlap.mask } else { 0 };
         fits
     });

@@ -27,13 +27,3 @@ fn keep_best<T: Ord + Copy>(scored: &mut Vec<(f32, T)>, count: usize) {
     }
     scored.sort_unstable_by(order);
 }
-
-macro_rules! knob {
-    ($name:literal, $default:expr) => {{
-        static VALUE: std::sync::LazyLock<f32> = std::sync::LazyLock::new(|| {
-            std::env::var($name).ok().and_then(|v| v.parse().ok()).unwrap_or($default)
-        });
-        *VALUE
-    }};
-}
-pub(crate) use knob;

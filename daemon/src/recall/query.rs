@@ -7,7 +7,6 @@ use jiff::civil::Date;
 
 use super::index::meaning::{Probe, Sum};
 use super::index::{Index, speaker_key};
-use super::knob;
 use super::variants::{Lookup, Variant};
 use super::weights::Weights;
 use crate::text::Analysis;
@@ -15,7 +14,7 @@ use crate::text::cues::Cues;
 use crate::text::dates::{self, Period};
 use crate::text::language::{Language, Languages};
 use crate::text::routine::{self, Commonness};
-use crate::text::split::Form;
+use crate::text::split::{Form, Token};
 
 /// One bit for each term.
 pub type Mask = u32;
@@ -24,6 +23,13 @@ const MAX_TERMS: usize = Mask::BITS as usize;
 const END_BYTES: usize = 3000;
 /// Beyond this many words, only those in the prompt's focus are matched loosely.
 const MAX_LOOSE_WORDS: usize = 16;
+
+/// How much less a word counts that names a date, stands outside the prompt's focus, or is part of a compound.
+const DATE_EMPHASIS: f32 = 0.3;
+const PASTE_EMPHASIS: f32 = 0.6;
+const PART_EMPHASIS: f32 = 0.3;
+/// Above 1, rare words count for more than plain BM25 gives them.
+const RARITY_POWER: f32 = 1.25;
 
 pub struct Term {
     /// The strongest first.
@@ -179,7 +185,7 @@ impl Query {
             }
             self.terms.push(term);
             for &text in parts.iter().filter(|&&part| words.iter().all(|word| word.text != part)) {
-                let part = Word { text, emphasis: word.emphasis * knob!("PART", 0.3), ..*word };
+                let part = Word { text, emphasis: word.emphasis * PART_EMPHASIS, ..*word };
                 self.terms.push(Term::new(
                     index,
                     &part,
@@ -221,11 +227,8 @@ impl Query {
 impl Term {
     fn new(index: &Index, word: &Word, mut variants: Vec<Variant>, commonness: Commonness) -> Self {
         let count = |variant: &Variant| index.postings.get(variant.word).len();
-        let mut holders: usize =
-            variants.iter().filter(|variant| variant.is_firm()).map(count).sum();
-        if holders == 0 {
-            holders = if knob!("FIRST", 0.0) > 0.0 { variants.first().map_or(0, count) } else { 0 };
-        }
+        let holders: usize = variants.iter().filter(|variant| variant.is_firm()).map(count).sum();
+
         // Texts in its own language have dropped a stop word, which would make it look rare.
         let dropped: u32 = Languages::stopping(word.text)
             .iter()
@@ -239,19 +242,15 @@ impl Term {
         variants.sort_by(|a, b| b.strength.total_cmp(&a.strength));
 
         let (weight, telling) = match (word.form, commonness) {
-            (Form::Piece, _) => (knob!("PIECE", 0.4), 0.3),
-            (Form::Characters, _) => {
-                (if word.text.chars().count() == 1 { knob!("UNI", 0.55) } else { 1.0 }, 0.4)
-            }
-            (_, Commonness::Framing) => (knob!("FRAMING", 0.3), 0.25),
-            (_, Commonness::Everyday) => (knob!("EVERYDAY", 0.75), knob!("TEVERYDAY", 0.3)),
-            (_, Commonness::Programming) => {
-                (knob!("PROGRAMMING", 1.0), knob!("TPROGRAMMING", 0.45))
-            }
+            (Form::Piece, _) => (0.4, 0.3),
+            (Form::Characters, _) => (if word.text.chars().count() == 1 { 0.55 } else { 1.0 }, 0.4),
+            (_, Commonness::Framing) => (0.3, 0.25),
+            (_, Commonness::Everyday) => (0.75, 0.3),
+            (_, Commonness::Programming) => (1.0, 0.45),
             (_, Commonness::Telling) => (1.0, 1.0),
         };
         Self {
-            weight: own.powf(knob!("IDFPOW", 1.25)) * weight * word.emphasis,
+            weight: own.powf(RARITY_POWER) * weight * word.emphasis,
             telling: own / rarity(index, 0) * telling * word.emphasis,
             is_piece: word.form == Form::Piece,
             identifier: (word.form == Form::Identifier).then(|| word.text.to_owned()),
@@ -314,29 +313,13 @@ fn distinct_words<'a>(
             matches!(word, "days" | "weeks" | "months" | "years" | "hours" | "minutes" | "times")
                 && words.last().is_some_and(|it| it.text == "many");
         let emphasis = if is_date || is_unit {
-            knob!("DATEWORD", 0.3)
+            DATE_EMPHASIS
         } else if focus[sentence] {
             1.0
         } else {
-            knob!("UNFOCUSED", 0.6)
+            PASTE_EMPHASIS
         };
-        // Names, and German nouns, are what an answer repeats; verbs get paraphrased.
-        let is_capital =
-            !token.starts_sentence && text[token.offset as usize..].starts_with(char::is_uppercase);
-        let emphasis = emphasis
-            * if is_capital && !is_date { knob!("CAP", 1.2) } else { 1.0 }
-            * if token.form == Form::Identifier { knob!("IDENT", 1.0) } else { 1.0 }
-            * if token.form == Form::Word && word.len() > 4 && word.ends_with("ed") {
-                knob!("VERB", 1.0)
-            } else {
-                1.0
-            }
-            * if token.form == Form::Word {
-                (word.chars().count().min(12) as f32 / 6.0).powf(knob!("LONG", 0.0))
-            } else {
-                1.0
-            }
-            * if token.form == Form::Joined { knob!("JOINED", 1.0) } else { 1.0 };
+        let emphasis = emphasis * prominence(text, word, token);
         let new = Word {
             text: word,
             form: token.form,
@@ -363,6 +346,25 @@ fn distinct_words<'a>(
         word.is_in_focus |= focus[sentence];
     }
     words
+}
+
+/// Names, German nouns and long words are what an answer repeats; short words and verbs get paraphrased.
+fn prominence(text: &str, word: &str, token: &Token) -> f32 {
+    let is_capital =
+        !token.starts_sentence && text[token.offset as usize..].starts_with(char::is_uppercase);
+    let length = if token.form == Form::Word {
+        (word.chars().count().min(12) as f32 / 6.0).powf(0.15)
+    } else {
+        1.0
+    };
+    length
+        * if is_capital {
+            1.2
+        } else if word.ends_with("ed") {
+            0.85
+        } else {
+            1.0
+        }
 }
 
 /// The ends of a long paste, and the questions between them.

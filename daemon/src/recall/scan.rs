@@ -4,10 +4,10 @@ use std::sync::LazyLock;
 
 use super::index::Index;
 use super::index::layout::{PIECE_WORD, PassageId, Posting, Record, RecordId, ThreadId};
+use super::keep_best;
 use super::query::{Mask, Query};
 use super::variants::Variant;
 use super::view::Sight;
-use super::{keep_best, knob};
 
 /// A passage's or conversation's score so far, and the terms that gave it.
 #[derive(Clone, Copy, Default)]
@@ -56,7 +56,7 @@ pub struct Scan {
 
 /// BM25's term factor, by a posting's low byte. The pivot is fixed, since passages are bounded in length.
 static SATURATION: LazyLock<[f32; 256]> = LazyLock::new(|| {
-    let (k1, b, pivot) = (knob!("K1", 0.5), knob!("B", 0.35), 20.0);
+    let (k1, b, pivot) = (0.5, 0.35, 20.0);
     std::array::from_fn(|byte| {
         let (count, length) = Posting::count_and_length(byte as u8);
         count * (k1 + 1.0) / (count + k1 * (1.0 - b + b * length / pivot))
@@ -117,17 +117,15 @@ impl Scan {
                     self.touched_threads.extend((thread.score == 0.0).then_some(id));
                 }
                 // Many weak matches must not add up to a firm one.
-                thread.count += factor * variant.strength.powf(knob!("TPOW", 2.0));
+                thread.count += factor * variant.strength * variant.strength;
                 thread.terms |= terms.firm;
             }
         }
-        let (k1, b, pivot) = (knob!("TK1", 1.4), knob!("TB", 0.7), knob!("TPIVOT", 100.0));
+        let (k1, b, pivot) = (1.4, 0.7, 100.0);
         // A word that every conversation has does not tell them apart.
         let holders =
             threads.iter().filter(|&&id| self.threads[id as usize].terms & flag != 0).count();
-        let weight = term.weight
-            * (1.0 - holders as f32 / (index.threads.len() as f32 + 5.0))
-                .powf(knob!("SPREAD", 1.0));
+        let weight = term.weight * (1.0 - holders as f32 / (index.threads.len() as f32 + 5.0));
         for id in threads {
             let thread = &mut self.threads[id as usize];
             let half_way =

@@ -2,7 +2,6 @@
 
 use super::index::Index;
 use super::index::layout::{PIECE_WORD, PassageId, Record, RecordId};
-use super::knob;
 use super::query::{Mask, Query};
 use super::scan::{Matches, Scan};
 use crate::model::{Age, DAY_MS, named_enum};
@@ -23,7 +22,7 @@ named_enum!(
         EarlierCoverage = "earlier_coverage",
         Conversation = "conversation",
         ConversationText = "conversation_text",
-        Opens = "opens_conversation", ConvCov = "convcov", ConvRel = "convrel", Second = "second",
+        Opens = "opens_conversation",
         Role = "role",
         OwnWord = "own_word",
         Speaker = "speaker",
@@ -122,11 +121,11 @@ impl<'a> Judge<'a> {
         let thread = |id: RecordId| scan.threads[index.record(id).thread as usize];
         let best_text = best.iter().map(|&id| judge.matched(id).score).fold(0.001, f32::max);
         // The best of poor matches is still poor, and must leave room for meaning.
-        judge.best_text = best_text.max(query.weight * knob!("FLOOR", 0.25));
+        judge.best_text = best_text.max(query.weight * 0.25);
         judge.best_thread = best.iter().map(|&id| thread(id).score).fold(0.001, f32::max)
             * judge.best_text
             / best_text;
-        judge.strength = (judge.best_text / knob!("STRONG", 20.0)).ln_1p();
+        judge.strength = (judge.best_text / 20.0).ln_1p();
         let known = query.terms.iter().filter(|term| !term.variants.is_empty());
         judge.known_weight =
             known.map(|term| term.weight).sum::<f32>().max(0.7 * query.weight).max(0.001);
@@ -186,24 +185,11 @@ impl<'a> Judge<'a> {
         signals.set(Signal::Text, own.score / self.best_text);
         signals.set(Signal::StrongText, own.score / self.best_text * self.strength);
         signals.set(Signal::Coverage, self.coverage(own.terms));
-        signals.set(
-            Signal::Informative,
-            f32::from(self.index.passages[passage as usize].word_count.min(30)).ln_1p() / 3.0,
-        );
-        if knob!("INFO", 1.0) > 0.0 {
-            signals.set(
-                Signal::Informative,
-                (words
-                    .iter()
-                    .filter(|&&w| {
-                        self.index.postings.get(w & !PIECE_WORD).len() * 100
-                            < self.index.summary.live_passages as usize + 200
-                    })
-                    .count() as f32)
-                    .ln_1p()
-                    / 2.0,
-            );
-        }
+        let rare_below = self.index.summary.live_passages as usize / 100 + 2;
+        let rare_words = words
+            .iter()
+            .filter(|&&word| self.index.postings.get(word & !PIECE_WORD).len() < rare_below);
+        signals.set(Signal::Informative, (rare_words.count() as f32).ln_1p() / 2.0);
         let (identifiers, is_near_miss) = self.identifiers(passage, own.terms.any);
         signals.set(Signal::Identifier, identifiers);
         signals.set(Signal::NearMiss, is_near_miss);
@@ -279,19 +265,6 @@ impl<'a> Judge<'a> {
         signals.set(Signal::Conversation, conversation * self.strength);
         overlap.window_mask = own.terms.any | before[0].terms.firm | after[0].terms.firm;
         overlap.thread_mask = thread.terms;
-        if knob!("EXTRA", 0.0) > 0.0 {
-            signals.set(
-                Signal::ConvCov,
-                self.coverage(Matches { any: thread.terms, firm: thread.terms } | own.terms),
-            );
-            signals.set(Signal::ConvRel, conversation);
-            signals.set(
-                Signal::Second,
-                conversation
-                    * self.strength
-                    * f32::from(record.previous == u32::MAX && record.next == u32::MAX),
-            );
-        }
     }
 
     fn measure_voice(&self, record: &Record, signals: &mut Signals) {

@@ -4,8 +4,8 @@
 use super::index::Index;
 use super::index::meaning::Meaning;
 use super::index::vocabulary::WordId;
+use super::keep_best;
 use super::weights::dot;
-use super::{keep_best, knob};
 use crate::text::fold::{fold, skeleton};
 use crate::text::language::Languages;
 use crate::text::vectors::WordVector;
@@ -13,6 +13,7 @@ use crate::text::vectors::WordVector;
 /// What may join the parts of a compound.
 const LINKS: [&str; 7] = ["", "s", "e", "n", "en", "er", "es"];
 const MAX_LOOSE_VARIANTS: usize = 8;
+const MAX_NEIGHBOURS: usize = 10;
 /// A group of letters that more words share says nothing, and takes long to check.
 const MAX_WORDS_CHECKED: usize = 1500;
 
@@ -56,8 +57,7 @@ impl<'a> Lookup<'a> {
             && !lookup.variants.is_empty();
         vocabulary.spelt_like(word, |id| lookup.add(id, if is_meant { 0.3 } else { 0.95 }));
         // Of many guessed languages, most are wrong.
-        let strength =
-            if languages.0.count_ones() <= 3 { knob!("STEM", 0.9) } else { knob!("STEMG", 0.8) };
+        let strength = if languages.0.count_ones() <= 3 { 0.9 } else { 0.8 };
         for language in languages.iter() {
             let stem = language.stem(word);
             let stem = fold(&stem);
@@ -86,8 +86,9 @@ impl<'a> Lookup<'a> {
 
     /// Adds the stored words that are nearest in meaning.
     pub fn add_neighbours(&mut self, meaning: &Meaning, vector: &WordVector) {
-        let (far, same) = (knob!("FAR", 0.42), knob!("SAME", 0.95));
-        let mut near = meaning.words_near(&vector.direction, knob!("SCANNED", 20.0) as usize);
+        // Cosines that earn no credit, and all of it.
+        let (far, same) = (0.42, 0.95);
+        let mut near = meaning.words_near(&vector.direction, 2 * MAX_NEIGHBOURS);
         near.retain(|&word| self.variants.iter().all(|variant| variant.word != word));
         let cosine = |word: WordId| {
             Some(dot(
@@ -99,11 +100,8 @@ impl<'a> Lookup<'a> {
             .into_iter()
             .filter_map(|word| Some((cosine(word).filter(|&it| it > far)?, word)))
             .collect();
-        keep_best(&mut near, knob!("NEIGHBOURS", 10.0) as usize);
-        let strength = |cosine: f32| {
-            knob!("NEARS", 0.7)
-                * ((cosine - far) / (same - far)).min(1.0).powf(knob!("NEARPOW", 0.7))
-        };
+        keep_best(&mut near, MAX_NEIGHBOURS);
+        let strength = |cosine: f32| 0.7 * ((cosine - far) / (same - far)).min(1.0).powf(0.7);
         self.variants.extend(
             near.into_iter().map(|(cosine, word)| Variant { word, strength: strength(cosine) }),
         );
@@ -199,15 +197,15 @@ impl<'a> Lookup<'a> {
                 _ => false,
             };
             let strength = match (letters(before), letters(after)) {
-                _ if is_compound && !is_english => knob!("COMPOUND", 0.6),
-                _ if is_compound && !is_short => knob!("COMPOUNDEN", 0.35),
+                _ if is_compound && !is_english => 0.6,
+                _ if is_compound && !is_short => 0.35,
                 (0, 6..) | (4.., 0) if is_short && !is_english => 0.25,
                 _ if is_short => continue,
-                (0, ..=3) => knob!("ENDING", 0.55),
-                (0, _) => knob!("PREFIX", 0.4),
-                (3.., _) if !is_english || letters(&stem) >= 6 => knob!("INFIX", 0.4),
+                (0, ..=3) => 0.55,
+                (0, _) => 0.4,
+                (3.., _) if !is_english || letters(&stem) >= 6 => 0.4,
                 // Arabic joins articles and prepositions to the word, and Slavic verbs take short prefixes.
-                _ if !holder.is_ascii() && letters(&stem) >= 5 => knob!("INFIX", 0.4),
+                _ if !holder.is_ascii() && letters(&stem) >= 5 => 0.4,
                 _ => continue,
             };
             self.add(id, strength);
@@ -233,8 +231,8 @@ impl<'a> Lookup<'a> {
             if other.starts_with(&start[1..]) {
                 let shared = folded.chars().zip(other.chars()).take_while(|(a, b)| a == b).count();
                 let share = shared as f32 / count.max(letters(other)) as f32;
-                if share >= knob!("SHAREMIN", 0.48) {
-                    self.add(id, knob!("SHARE", 0.65) * share);
+                if share >= 0.48 {
+                    self.add(id, 0.65 * share);
                 }
             }
         }
@@ -266,10 +264,7 @@ impl<'a> Lookup<'a> {
                 (letter_set(spelling) ^ letter_set(other)).count_ones() as usize <= 2 * allowed;
             if is_plausible && strsim::osa_distance(spelling, other) <= allowed {
                 self.variants.retain(|variant| variant.word != same[0]);
-                self.add(
-                    same[0],
-                    if count < 7 { knob!("TYPOS", 0.5) } else { knob!("TYPO", 0.75) },
-                );
+                self.add(same[0], if count < 7 { 0.5 } else { 0.75 });
             }
         }
     }

@@ -25,9 +25,8 @@ pub fn passages(text: &str, analysis: &Analysis) -> Vec<Range<usize>> {
     let (mut start, mut size, mut last_offset) = (0, 0, 0);
     for (_, token) in analysis.tokens.iter() {
         let offset = token.offset as usize;
-        let is_full = size >= 2 * crate::recall::knob!("ENOUGH", 360.0) as usize
-            || size >= crate::recall::knob!("ENOUGH", 360.0) as usize && token.starts_sentence;
-        if is_full && left >= crate::recall::knob!("END", 160.0) as usize && offset > last_offset {
+        let is_full = size >= TOO_MUCH || size >= ENOUGH && token.starts_sentence;
+        if is_full && left >= SHORTEST_END && offset > last_offset {
             // Keep an opening quote or bracket with its word.
             let cut = text[last_offset..offset]
                 .rfind([' ', '\n'])

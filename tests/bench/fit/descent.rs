@@ -1,6 +1,6 @@
 //! Gradient descent with Adam.
 
-const STEPS: i32 = 150;
+const STEPS: i32 = 300;
 
 /// Minimises a loss plus `penalty` times the squared weights. `add_gradient` adds the loss's gradient at the weights.
 pub fn minimise<const N: usize>(

@@ -70,7 +70,7 @@ pub fn fit(sets: &[Loaded], weights: &Weights) -> Clues {
     minimise(
         [0.0; _],
         |_| true,
-        std::env::var("GPEN").ok().and_then(|v| v.parse().ok()).unwrap_or(0.002),
+        0.001,
         |trial, gradient| {
             for (clues, label, importance) in &examples {
                 add_scaled(gradient, clues, importance * (gate::probability(trial, clues) - label));

@@ -25,7 +25,7 @@ fn main() -> Result<()> {
     let [data, vectors] = &arguments[..] else { bail!("usage: fit DATA_FOLDER VECTORS_FILE") };
     let sets = sets::load(Path::new(data))?;
     let mut loaded = Vec::new();
-    for set in sets.iter().filter(|set| !set.is_held_out || env::var("HELD").is_ok()) {
+    for set in sets.iter().filter(|set| !set.is_held_out) {
         for table in [None, Some(Path::new(vectors))] {
             loaded.push(Loaded::new(set, table)?);
         }
@@ -33,19 +33,8 @@ fn main() -> Result<()> {
 
     let mut weights = Weights::new(&Recall::default());
     // A few signals depend on the order that the others give.
-    for _ in 0..if env::var("ONCE").is_ok() { 1 } else { 2 } {
+    for _ in 0..2 {
         weights.signals = ranking::fit(&loaded, &weights);
-    }
-    if env::var("NOGATE").is_ok() {
-        println!(
-            "{}",
-            loaded
-                .iter()
-                .map(|l| format!("{:.2}", ranking::score(l, &weights)))
-                .collect::<Vec<_>>()
-                .join(" ")
-        );
-        return Ok(());
     }
     weights.clues = gate::fit(&loaded, &weights);
     for weight in weights.signals.0.iter_mut().chain(&mut weights.clues) {
@@ -53,11 +42,10 @@ fn main() -> Result<()> {
     }
 
     println!(
-        "{:24} {:10} {:>30} {:>30}",
-        "", "", "words: score answered silent", "vectors: score answered silent"
+        "{:35} {:>30} {:>30}",
+        "", "words: score answered silent", "vectors: score answered silent"
     );
-    for pair in loaded.chunks(2).filter(|pair| !pair[0].set.is_held_out || env::var("HELD").is_ok())
-    {
+    for pair in loaded.chunks(2) {
         let figures = |loaded: &Loaded| {
             format!("{:14.1} {}", ranking::score(loaded, &weights), gate::rates(loaded, &weights))
         };
@@ -68,9 +56,6 @@ fn main() -> Result<()> {
             figures(&pair[0]),
             figures(&pair[1])
         );
-    }
-    if env::var("ONCE").is_ok() {
-        return Ok(());
     }
     let file = Path::new(env!("CARGO_MANIFEST_DIR")).join("daemon/src/recall/weights.json");
     Ok(fs::write(file, serde_json::to_string_pretty(&weights)? + "\n")?)

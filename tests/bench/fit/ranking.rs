@@ -28,16 +28,13 @@ struct Contest {
 
 /// How much a set counts. Chats are what users bring.
 fn share(loaded: &Loaded) -> f32 {
-    let env = |name: &str, default: f32| {
-        std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-    };
     match loaded.set.name.split([' ', ',']).next() {
         _ if loaded.set.is_held_out => 0.0,
-        Some("LoCoMo") => env("SL", 1.6),
-        Some("work") => env("SW", 0.5),
-        Some("XQuAD") => env("SX", 0.5),
-        Some("LongMemEval") => env("SM", 0.4),
-        Some("cross-language") => env("SC", 0.2) * f32::from(loaded.has_table),
+        Some("LoCoMo") => 1.6,
+        Some("work") => 0.5,
+        Some("XQuAD") => 0.5,
+        Some("LongMemEval") => 0.4,
+        Some("cross-language") => 0.2 * f32::from(loaded.has_table),
         _ => 0.15,
     }
 }
@@ -116,53 +113,7 @@ pub fn score(loaded: &Loaded, weights: &Weights) -> f64 {
         for question in &store.corpus.questions {
             let (_, hits) = store.ask(&question.question, Purpose::Search, weights, metric.depth());
             let labels: Vec<_> = hits.iter().map(|hit| store.label(hit).to_owned()).collect();
-            if std::env::var("SOFT").is_ok() {
-                let mut units: Vec<&str> = Vec::new();
-                for l in &labels {
-                    let u = metric.unit(l);
-                    if !units.contains(&u) {
-                        units.push(u);
-                    }
-                }
-                let k = match metric.depth() {
-                    50 => 4.5,
-                    1 => 0.6,
-                    d => d as f64 - 0.5,
-                };
-                let each: Vec<f64> = question
-                    .evidence
-                    .iter()
-                    .map(|e| {
-                        units
-                            .iter()
-                            .position(|u| *u == metric.unit(e))
-                            .map_or(0.0, |r| 1.0 / (1.0 + (r as f64 / k).powi(3)))
-                    })
-                    .collect();
-                scores.push(if metric.depth() == 50 {
-                    each.iter().copied().fold(1.0, f64::min)
-                } else {
-                    each.iter().sum::<f64>() / each.len() as f64
-                });
-                continue;
-            }
             scores.push(metric.score(&labels, &question.evidence));
-            if std::env::var("MISS").is_ok_and(|name| {
-                name == format!("{}{}", loaded.set.name, if loaded.has_table { "+" } else { "" })
-            }) && scores[scores.len() - 1] < 1.0
-            {
-                println!(
-                    "MISS\t{}\t{:?}\t{:?}\t{:?}",
-                    question.question,
-                    question.evidence,
-                    question
-                        .evidence
-                        .iter()
-                        .map(|e| labels.iter().position(|l| metric.unit(l) == metric.unit(e)))
-                        .collect::<Vec<_>>(),
-                    &labels[..labels.len().min(3)]
-                );
-            }
         }
     }
     100.0 * scores.iter().sum::<f64>() / scores.len() as f64

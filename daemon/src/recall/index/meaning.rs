@@ -15,6 +15,8 @@ pub type Direction = [f32; DIMENSIONS];
 pub type Signs = [u64; 2];
 
 const HALF: usize = DIMENSIONS / 2;
+/// Differing in this many signs is a cosine of about 0.45.
+const NEAR_WORD_SIGNS: u32 = 45;
 /// A unit vector's parts are about 1/√128; sixteen steps of this cover ±2.7 times that.
 const STEP: f32 = 0.0296;
 
@@ -151,13 +153,7 @@ impl Meaning {
 
     /// Up to `count` stored words that may be near this direction.
     pub fn words_near(&self, direction: &Direction, count: usize) -> Vec<u32> {
-        closest(
-            &self.word_signs,
-            &signs_of(direction),
-            count,
-            crate::recall::knob!("HAM", 45.0) as u32,
-            |_| true,
-        )
+        closest(&self.word_signs, &signs_of(direction), count, NEAR_WORD_SIGNS, |_| true)
     }
 }
 
