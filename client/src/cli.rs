@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use clap::{Parser, Subcommand};
-use memd_proto::command::Command;
+use memd_proto::command::{Command, DEFAULT_LIMIT, Prefetch, Search};
 
 use crate::{model, setup};
 
@@ -43,8 +43,37 @@ pub enum Task {
     },
 }
 
+impl Cli {
+    pub fn read(arguments: Vec<OsString>) -> Self {
+        Self::plain_query(&arguments)
+            .unwrap_or_else(|| Self::parse_from(with_dashed_text_shielded(arguments)))
+    }
+
+    /// Setting clap up takes as long as the query, so the commonest two command lines go without it.
+    fn plain_query(arguments: &[OsString]) -> Option<Self> {
+        let words: Vec<_> = arguments
+            .iter()
+            .skip(1)
+            .filter(|word| *word != "--json")
+            .map(|word| word.to_str())
+            .collect::<Option<_>>()?;
+        let (&name, query) = words.split_first().filter(|(_, query)| {
+            !query.is_empty() && !query.iter().any(|word| word.starts_with('-'))
+        })?;
+        let query = query.iter().map(|&word| word.into()).collect();
+        let command = match name {
+            "prefetch" => Command::Prefetch(Prefetch { query, ..Prefetch::default() }),
+            "search" => {
+                Command::Search(Search { query, limit: DEFAULT_LIMIT, ..Search::default() })
+            }
+            _ => return None,
+        };
+        Some(Self { json: words.len() + 1 < arguments.len(), task: Task::Daemon(command) })
+    }
+}
+
 /// Text may start with a dash: `add "-5 degrees is cold"`, `search foo -bar`. A space before it hides it from clap.
-pub fn with_dashed_text_shielded(mut arguments: Vec<OsString>) -> Vec<OsString> {
+fn with_dashed_text_shielded(mut arguments: Vec<OsString>) -> Vec<OsString> {
     let is_query = arguments.iter().take(3).any(|word| word == "search" || word == "prefetch");
     for argument in &mut arguments {
         let Some(text) = argument.to_str().filter(|text| text.starts_with('-')) else { continue };
@@ -62,6 +91,22 @@ mod tests {
     use clap::CommandFactory;
 
     use super::*;
+
+    #[test]
+    fn the_shortcut_agrees_with_clap() {
+        let described = |cli: Cli| match cli.task {
+            Task::Daemon(command) => format!("{} {command:?}", cli.json),
+            _ => String::new(),
+        };
+        for line in ["memctl search a b", "memctl --json prefetch a", "memctl prefetch a --json b"]
+        {
+            let words: Vec<OsString> = line.split(' ').map(Into::into).collect();
+            assert_eq!(
+                described(Cli::plain_query(&words).unwrap()),
+                described(Cli::parse_from(words))
+            );
+        }
+    }
 
     #[test]
     fn every_command_has_an_example_that_parses() {

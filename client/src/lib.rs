@@ -10,28 +10,32 @@ mod start;
 mod terminal;
 
 use std::env;
-use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+
 use memd_proto::home::Home;
 
 use cli::{Cli, Task};
 
-pub fn main() -> ExitCode {
+/// Returns the exit code.
+pub fn main() -> i32 {
+    #[expect(unsafe_code)]
+    // SAFETY: nothing else is running yet. A closed pipe must be an error, not our death.
+    unsafe {
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN)
+    };
     let arguments: Vec<_> = env::args_os().collect();
     // Hooks bypass clap, whose exit code for wrong usage would block the user's prompt.
     if let Some(hook_arguments) = hook::arguments(&arguments) {
         hook::run(hook_arguments);
-        return ExitCode::SUCCESS;
+        return 0;
     }
-    match run(Cli::parse_from(cli::with_dashed_text_shielded(arguments))) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) if error.is::<terminal::OutputClosed>() => ExitCode::SUCCESS,
-        Err(error) => {
+    match run(Cli::read(arguments)) {
+        Err(error) if !error.is::<terminal::OutputClosed>() => {
             terminal::notice(&format!("memctl: {error:#}"));
-            ExitCode::FAILURE
+            1
         }
+        _ => 0,
     }
 }
 

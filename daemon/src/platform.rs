@@ -30,6 +30,42 @@ pub fn release_memory() {
     }
 }
 
+/// Unmaps the code that start-up or a bulk job has run once. The kernel maps a
+/// program in large pieces, and maps back from its cache whatever is needed again.
+#[expect(unsafe_code)]
+pub fn release_code() {
+    unsafe extern "C" fn release(
+        object: *mut libc::dl_phdr_info,
+        _: usize,
+        _: *mut libc::c_void,
+    ) -> libc::c_int {
+        // SAFETY: the loader passes a valid description of a loaded object.
+        let (base, segments) = unsafe {
+            (
+                (*object).dlpi_addr as usize,
+                std::slice::from_raw_parts((*object).dlpi_phdr, (*object).dlpi_phnum.into()),
+            )
+        };
+        let page = rustix::param::page_size();
+        for segment in segments
+            .iter()
+            .filter(|segment| segment.p_type == libc::PT_LOAD && segment.p_flags & libc::PF_W == 0)
+        {
+            let start = base + segment.p_vaddr as usize;
+            let (start, end) =
+                (start.next_multiple_of(page), (start + segment.p_filesz as usize) / page * page);
+            // SAFETY: these whole pages are read-only copies of the file, so they come back the same.
+            unsafe {
+                libc::madvise(start as *mut _, end.saturating_sub(start), libc::MADV_DONTNEED)
+            };
+        }
+        0
+    }
+    release_memory();
+    // SAFETY: the callback has the signature that the loader expects, and keeps no pointer.
+    unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
+}
+
 /// The socket that systemd has opened for us, if it has.
 #[expect(unsafe_code)]
 pub fn activated_socket() -> io::Result<Option<OwnedFd>> {

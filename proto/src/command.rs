@@ -183,13 +183,15 @@ pub struct Unlink {
     pub relation: Option<String>,
 }
 
-#[derive(Debug, Args, Encode, Decode)]
+pub const DEFAULT_LIMIT: u32 = 10;
+
+#[derive(Debug, Default, Args, Encode, Decode)]
 pub struct Search {
     /// Plain text: no word or sign is an operator
     #[arg(required = true)]
     pub query: Vec<String>,
     /// How many hits to show, up to 1000
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(..=1000))]
+    #[arg(long, default_value_t = DEFAULT_LIMIT, value_parser = clap::value_parser!(u32).range(..=1000))]
     pub limit: u32,
     /// Show each signal's share of a score
     #[arg(long)]
@@ -198,7 +200,7 @@ pub struct Search {
     pub filters: Filters,
 }
 
-#[derive(Debug, Args, Encode, Decode)]
+#[derive(Debug, Default, Args, Encode, Decode)]
 pub struct Prefetch {
     /// The prompt
     #[arg(required = true)]

@@ -64,7 +64,7 @@ fn a_failed_install_or_a_damaged_table_costs_only_the_meaning() {
     user.ok(&["model", "install", folder.to_str().unwrap()]);
     fs::write(folder.join("model.safetensors"), "cut short").unwrap();
     user.fails(&["model", "install", folder.to_str().unwrap()]);
-    assert_eq!(user.search("Ofen").len(), 1);
+    assert_eq!(user.search("Ofen"), ["The kiln is electric"]);
 
     user.ok(&["stop"]);
     user.write("memd/vectors.bin", "damaged");

@@ -138,7 +138,7 @@ impl<'a> Sitting<'a> {
             .as_deref()
             .filter(|folder| Path::new(folder).exists())
             .unwrap_or(&self.folder);
-        let place = self.locator.locate_moved(self.state.folder.as_ref(), folder.as_ref());
+        let place = self.locator.locate_moved(|| Some(self.state.folder.clone()), folder.as_ref());
         // Hosts write UTC, but "yesterday" is meant in the local day.
         let written =
             message.time.and_then(|time| Moment::parse(&time, &self.batch.clock.zone).ok());

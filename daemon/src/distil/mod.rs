@@ -125,7 +125,7 @@ impl Distiller {
             Some(question) => llm::ask(llm, &question).await.and_then(|reply| reply::parse(&reply)),
             None => Ok(reply::Extraction::default()),
         };
-        platform::release_memory();
+        platform::release_code();
         let failure = match extraction {
             Ok(extraction) => {
                 self.outages.store(0, Relaxed);

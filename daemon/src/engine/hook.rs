@@ -75,11 +75,8 @@ impl Engine {
         let (adapter, settings, store) =
             (capture::adapter(call.host), self.config().recall, self.reader.lock());
         let found = store.atomically(|| {
-            let began_in = store.conversation_folder(conversation)?;
-            let place = self.recorder.locator.locate_moved(
-                began_in.as_ref().unwrap_or(&event.folder).as_ref(),
-                event.folder.as_ref(),
-            );
+            let began_in = || store.conversation_folder(conversation).ok().flatten();
+            let place = self.recorder.locator.locate_moved(began_in, event.folder.as_ref());
             let mut view = self.injection_view(&store, &call.caller.namespace, &place)?;
             view.own_conversation = store.conversation_row(conversation)?;
             let given = if adapter.keeps_context {

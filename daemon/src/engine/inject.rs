@@ -179,28 +179,33 @@ fn linked(store: &Store, sight: &Sight, hits: &[RecordId]) -> Result<Vec<Found>>
 
 /// Pins go first, but leave up to half the budget to the hits.
 fn within(budget: usize, pins: Vec<Found>, hits: Vec<Found>) -> Vec<Found> {
-    let wanted_by_hits: usize = hits.iter().map(cost).sum();
-    let mut chosen = fitting(budget - wanted_by_hits.min(budget / 2), pins, |_| Tier::Semantic);
-    let left = budget - chosen.iter().map(cost).sum::<usize>();
-    chosen.extend(fitting(left, hits, |found| match found.via {
+    let [pins, hits] = [pins, hits]
+        .map(|items| items.into_iter().map(|found| (cost(&found), found)).collect::<Vec<_>>());
+    let total = |items: &[(usize, Found)]| items.iter().map(|(cost, _)| cost).sum::<usize>();
+    let mut chosen = fitting(budget - total(&hits).min(budget / 2), pins, |_| Tier::Semantic);
+    chosen.extend(fitting(budget - total(&chosen), hits, |found| match found.via {
         Some(_) => Tier::Relationship,
         None => Tier::of(found.kind, found.category.as_deref()),
     }));
-    chosen
+    chosen.into_iter().map(|(_, found)| found).collect()
 }
 
-fn fitting(budget: usize, mut items: Vec<Found>, tier: impl Fn(&Found) -> Tier) -> Vec<Found> {
+fn fitting(
+    budget: usize,
+    mut items: Vec<(usize, Found)>,
+    tier: impl Fn(&Found) -> Tier,
+) -> Vec<(usize, Found)> {
     // The best item goes in cut rather than not at all.
-    if let Some(best) = items.first_mut() {
-        while cost(best) > budget && token_estimate(&best.text) > SHORTEST_CLIP_TOKENS {
-            let kept = best.text.len() * budget / cost(best) * 9 / 10;
+    if let Some((tokens, best)) = items.first_mut() {
+        while *tokens > budget && token_estimate(&best.text) > SHORTEST_CLIP_TOKENS {
+            let kept = (best.text.len() * budget / *tokens * 9 / 10)
+                .max(3 * SHORTEST_CLIP_TOKENS)
+                .min(best.text.len() - 1);
             (best.text, best.excerpt) = (clipped(&best.text, kept).into_owned(), true);
-        }
-        if best.text.len() < SHORTEST_CLIP_TOKENS && best.excerpt {
-            items.remove(0);
+            *tokens = cost(best);
         }
     }
-    let costs: Vec<_> = items.iter().map(|item| (tier(item), cost(item))).collect();
+    let costs: Vec<_> = items.iter().map(|(cost, found)| (tier(found), *cost)).collect();
     items
         .into_iter()
         .zip(pack::fit(&costs, budget))
@@ -208,8 +213,12 @@ fn fitting(budget: usize, mut items: Vec<Found>, tier: impl Fn(&Found) -> Tier) 
         .collect()
 }
 
+/// Never less than its line takes, without building that.
 fn cost(found: &Found) -> usize {
-    token_estimate(&line(found))
+    const FRAME_BYTES: usize = "- [id 0123456789] \n".len();
+    let labels: usize = found.labels().iter().map(|label| label.len() + 2).sum();
+    let escapes = memchr::memchr_iter(b'<', found.text.as_bytes()).count();
+    token_estimate(&found.text) + escapes + (labels + FRAME_BYTES).div_ceil(4)
 }
 
 /// One block of data, or nothing.

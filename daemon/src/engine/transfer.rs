@@ -30,7 +30,7 @@ impl Engine {
             importer.run(&caller, locator, import.distil)
         };
         let imported = tokio::task::spawn_blocking(run).await?;
-        crate::platform::release_memory();
+        crate::platform::release_code();
         self.distiller.wake.notify_one();
         imported
     }

@@ -80,13 +80,12 @@ impl Locator {
 
     /// Where a conversation is that began in one folder and has moved to another. An agent
     /// that changes into a subfolder is still in the same project, unless that is a repository.
-    pub fn locate_moved(&self, began_in: &Path, folder: &Path) -> Place {
+    pub fn locate_moved(&self, began_in: impl FnOnce() -> Option<String>, folder: &Path) -> Place {
         let place = self.locate(folder);
-        if !place.is_repository() && folder != began_in && folder.starts_with(began_in) {
-            self.locate(began_in)
-        } else {
-            place
-        }
+        let began_in = (!place.is_repository()).then(began_in).flatten();
+        began_in
+            .filter(|began_in| folder.starts_with(began_in))
+            .map_or(place, |began_in| self.locate(began_in.as_ref()))
     }
 
     fn is_no_project(&self, folder: &Path) -> bool {

@@ -12,19 +12,20 @@ const TOLD_WITHIN_DAYS: i32 = 2;
 
 /// The best matches, the turns around them, what is near in meaning, and what was said on the date asked about.
 pub fn gather(sight: &Sight, query: &Query, best: &[RecordId]) -> Vec<RecordId> {
-    let index = sight.index;
-    let near = near_in_meaning(sight, query);
+    let (index, is_thorough) = (sight.index, sight.is_search());
+    let near = near_in_meaning(sight, query, if is_thorough { NEAREST } else { NEAREST / 2 });
     let mut ids = [best, &near].concat();
     // Who asks for one word or address wants that, not the talk around it.
     let words =
         query.terms.iter().filter(|term| !term.is_piece && term.identifier.is_none()).count();
     if words > usize::from(query.word_count == 1) || query.cues.is_question {
         for (place, &id) in best.iter().enumerate().chain(near.iter().take(4).map(|id| (10, id))) {
-            let reach = match place {
-                0..4 => 6,
-                4..12 => 2,
-                12..24 => 1,
-                _ => 0,
+            // Only hits close to the best are injected, and a far neighbour is never that.
+            let reach = match (place, is_thorough) {
+                (0..4, true) => 6,
+                (4..12, true) | (0..2, false) => 2,
+                (12..24, true) | (2..6, false) => 1,
+                _ => continue,
             };
             let around = walk(index, id, |it| it.previous)
                 .take(reach + 1)
@@ -54,7 +55,7 @@ fn is_by_whom_asked(index: &Index, query: &Query, id: RecordId) -> bool {
     query.speakers.is_empty() || query.speakers.contains(&index.record(id).speaker)
 }
 
-fn near_in_meaning(sight: &Sight, query: &Query) -> Vec<RecordId> {
+fn near_in_meaning(sight: &Sight, query: &Query, count: usize) -> Vec<RecordId> {
     let index = sight.index;
     let Some((meaning, probe)) = index.meaning.as_ref().zip(query.probe.as_ref()) else {
         return Vec::new();
@@ -65,9 +66,10 @@ fn near_in_meaning(sight: &Sight, query: &Query) -> Vec<RecordId> {
             && is_by_whom_asked(index, query, record_of(passage))
             && sight.sees(record_of(passage))
     };
-    let nearest = meaning.nearest(probe, NEAREST, admits).into_iter();
-    nearest
-        .filter(|&(cosine, _)| cosine >= LEAST_COSINE)
+    meaning
+        .passages
+        .nearest(probe, count, LEAST_COSINE, &admits)
+        .into_iter()
         .map(|(_, passage)| record_of(passage))
         .collect()
 }

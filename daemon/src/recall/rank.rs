@@ -12,7 +12,8 @@ use super::view::Sight;
 use super::weights::Weights;
 use crate::model::DAY_MS;
 
-const FEWEST_MATCHES: usize = 36;
+/// A search measures at least this many matches.
+const SEARCH_MATCHES: usize = 36;
 
 #[derive(Clone, Debug)]
 pub struct Hit {
@@ -35,7 +36,7 @@ impl Hit {
     }
 }
 
-/// Every candidate, best first. There are more than `wanted` if the store has them.
+/// The best candidates, best first: a few times as many as `wanted`, if the store has them.
 pub fn rank(
     sight: &Sight,
     query: &Query,
@@ -47,17 +48,25 @@ pub fn rank(
     let index = sight.index;
     let mut hits: Vec<_> = SCAN.with_borrow_mut(|scan| {
         scan.run(index, query);
-        let best = scan.best_records(sight, query, (2 * wanted).max(FEWEST_MATCHES));
+        let best = scan.best_records(
+            sight,
+            query,
+            (2 * wanted).max(if sight.is_search() { SEARCH_MATCHES } else { 1 }),
+        );
         let judge = Judge::new(index, query, scan, &best, now_ms);
         let measure = |record| {
             let (passage, signals, overlap) = judge.measure(record);
             Hit { record, passage, score: weights.score(&signals), signals, overlap }
         };
-        candidates::gather(sight, query, &best).into_iter().map(measure).collect()
+        let hits = candidates::gather(sight, query, &best).into_iter().map(measure).collect();
+        // Now, while the cells are still in the processor's cache.
+        scan.clean();
+        hits
     });
     lift_conversations(index, &mut hits, weights);
     hits.retain(|hit| sight.shows(hit.passage));
     sort(index, &mut hits);
+    hits.truncate(3 * wanted + 10);
     lift_linked(index, &mut hits, weights);
     lift_latest(index, query, &mut hits, weights);
     fold_quoted_turns(index, query, &mut hits, weights);

@@ -1,5 +1,6 @@
 //! The first stage of a query: BM25 over passages and conversations, and the choice of candidates.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use super::index::Index;
@@ -40,14 +41,39 @@ pub struct ThreadCell {
     count: f32,
 }
 
-/// Kept between queries and cleaned by what was touched, so a query costs nothing for what it does not match.
+/// The matched passages' cells. A query finds the processor's caches cold, so
+/// the cells lie side by side, and a first match reads nothing but one bit.
+#[derive(Default)]
+struct Cells {
+    is_matched: Vec<u64>,
+    /// By passage: where its cell is. Only valid for a matched one.
+    places: Vec<u32>,
+    cells: Vec<(PassageId, Cell)>,
+}
+
+impl Cells {
+    fn place(&self, passage: PassageId) -> Option<usize> {
+        (self.is_matched[passage as usize / 64] >> (passage % 64) & 1 == 1)
+            .then(|| self.places[passage as usize] as usize)
+    }
+
+    fn get_or_add(&mut self, passage: PassageId) -> &mut Cell {
+        let place = self.place(passage).unwrap_or_else(|| {
+            self.is_matched[passage as usize / 64] |= 1 << (passage % 64);
+            self.places[passage as usize] = self.cells.len() as u32;
+            self.cells.push((passage, Cell::default()));
+            self.cells.len() - 1
+        });
+        &mut self.cells[place].1
+    }
+}
+
+/// Kept between queries and cleaned by what was touched, so a query costs next to nothing for what it does not match.
 #[derive(Default)]
 pub struct Scan {
-    pub passages: Vec<Cell>,
+    passages: Cells,
     pub threads: Vec<ThreadCell>,
-    touched_passages: Vec<PassageId>,
     touched_threads: Vec<ThreadId>,
-
     /// By word: its place in `variants`, plus one.
     word_variants: Vec<u16>,
     /// Each with its term.
@@ -65,7 +91,12 @@ static SATURATION: LazyLock<[f32; 256]> = LazyLock::new(|| {
 
 impl Scan {
     pub fn run(&mut self, index: &Index, query: &Query) {
-        self.reset(index);
+        // In case the last query panicked.
+        self.clean();
+        self.passages.is_matched.resize(index.passages.len().div_ceil(64), 0);
+        self.passages.places.resize(index.passages.len(), 0);
+        self.threads.resize(index.threads.len(), ThreadCell::default());
+        self.word_variants.resize(index.vocabulary.len(), 0);
         // Terms come rarest first. Past this much work, the commonest would add only time.
         let mut budget = 50_000 + index.passages.len() / 3;
         for (bit, term) in query.terms.iter().enumerate() {
@@ -76,11 +107,15 @@ impl Scan {
                     *slot = self.variants.len() as u16;
                 }
             }
-            if term.postings <= budget || self.touched_passages.is_empty() {
+            if term.postings <= budget || self.passages.cells.is_empty() {
                 budget = budget.saturating_sub(term.postings);
                 self.add_term(index, query, bit);
             }
         }
+    }
+
+    pub fn cell(&self, passage: PassageId) -> Cell {
+        self.passages.place(passage).map(|place| self.passages.cells[place].1).unwrap_or_default()
     }
 
     /// The term that a passage's word counts for, and how strongly.
@@ -94,33 +129,35 @@ impl Scan {
     fn add_term(&mut self, index: &Index, query: &Query, bit: usize) {
         let (term, flag, saturation) = (&query.terms[bit], 1 << bit, &*SATURATION);
         let excluded = if term.is_piece { Posting::PIECE } else { 0 };
-        let mut threads = Vec::new();
+        let (mut threads, mut owners) = (Vec::new(), Vec::new());
         for variant in &term.variants {
-            let weight = term.weight * variant.strength;
+            let (postings, weight) =
+                (index.postings.get(variant.word), term.weight * variant.strength);
             let terms = Matches { any: flag, firm: if variant.is_firm() { flag } else { 0 } };
-            for &posting in index.postings.get(variant.word) {
-                let passage = Posting::passage(posting);
-                let cell = &mut self.passages[passage as usize];
-                if cell.terms.any & flag != 0 || posting & excluded != 0 {
+            // In a loop without branches, these scattered reads overlap.
+            owners.clear();
+            owners
+                .extend(postings.iter().map(|&posting| index.thread_of(Posting::passage(posting))));
+            for (&posting, &id) in
+                postings.iter().zip(&owners).filter(|&(posting, _)| posting & excluded == 0)
+            {
+                let cell = self.passages.get_or_add(Posting::passage(posting));
+                if cell.terms.any & flag != 0 {
                     continue;
-                }
-                if cell.terms.any == 0 {
-                    self.touched_passages.push(passage);
                 }
                 let factor = saturation[usize::from(posting as u8)];
                 *cell = Cell { score: cell.score + weight * factor, terms: cell.terms | terms };
 
-                let id = index.passage_threads[passage as usize];
                 let thread = &mut self.threads[id as usize];
                 if thread.count == 0.0 {
                     threads.push(id);
-                    self.touched_threads.extend((thread.score == 0.0).then_some(id));
                 }
                 // Many weak matches must not add up to a firm one.
                 thread.count += factor * variant.strength * variant.strength;
                 thread.terms |= terms.firm;
             }
         }
+        self.touched_threads.extend(&threads);
         let (k1, b, pivot) = (1.4, 0.7, 100.0);
         // A word that every conversation has does not tell them apart.
         let holders =
@@ -138,64 +175,61 @@ impl Scan {
     /// The visible records with the best passages, best first. The date, the speaker and the
     /// user's voice count here already, or they would have nothing to lift later.
     pub fn best_records(&self, sight: &Sight, query: &Query, count: usize) -> Vec<RecordId> {
-        const USER: f32 = 1.25;
-        let speaker = if query.speakers.is_empty() { 1.0 } else { 1.4 };
-        let date = if query.period.is_some() { 2.0 } else { 1.0 };
         let index = sight.index;
-        let mut best: Vec<(f32, RecordId)> = Vec::with_capacity(4 * count);
-        let mut floor = 0.0;
-        // The rarest term's passages come first, and raise the floor soonest.
-        for &passage in &self.touched_passages {
-            let score = self.passages[passage as usize].score;
-            if score * USER * speaker * date < floor || !sight.sees_thread(index.thread_of(passage))
-            {
-                continue;
-            }
+        let lifted = |passage: PassageId| {
             let id = index.passages[passage as usize].record;
             let record = index.record(id);
             let lift = |factor: f32, applies: bool| if applies { factor } else { 1.0 };
-            let score = score
-                * lift(USER, record.has(Record::FROM_USER))
-                * lift(speaker, query.speakers.contains(&record.speaker))
+            let lift = lift(1.25, record.has(Record::FROM_USER))
+                * lift(1.4, query.speakers.contains(&record.speaker))
                 * lift(
-                    date,
+                    2.0,
                     query
                         .period
                         .is_some_and(|period| period.distance(record.day - 7, record.day) == 0),
                 );
-            if score < floor || !sight.sees(id) {
-                continue;
+            sight.sees(id).then_some((self.cell(passage).score * lift, id))
+        };
+        // A positive float's bits sort as it does. Of equal scores, the later passage wins.
+        let key = |&(passage, cell): &(PassageId, Cell)| {
+            Reverse(u64::from(cell.score.to_bits()) << 32 | u64::from(passage))
+        };
+        let mut ranked: Vec<_> = self.passages.cells.iter().map(key).collect();
+
+        // Records are far apart in memory, so only the leading passages' are looked at, and more only if those won't do.
+        let (mut rest, mut best) = (&mut ranked[..], Vec::new());
+        let mut step = count * if query.period.is_some() { 12 } else { 3 };
+        while best.len() < count && !rest.is_empty() {
+            if step < rest.len() {
+                rest.select_nth_unstable(step);
             }
-            match best.last_mut() {
-                Some(last) if last.1 == id => last.0 = last.0.max(score),
-                _ => best.push((score, id)),
-            }
-            if best.len() == 4 * count {
-                keep_distinct(&mut best, count);
-                floor = best.get(count - 1).map_or(floor, |last| last.0);
-            }
+            let leading = rest
+                .split_off_mut(..step.min(rest.len()))
+                .unwrap_or_default()
+                .iter()
+                .map(|key| key.0 as PassageId);
+            best.extend(
+                leading
+                    .filter(|&passage| sight.sees_thread(index.thread_of(passage)))
+                    .filter_map(lifted),
+            );
+            // One long turn must not fill every place with its passages.
+            best.sort_unstable_by_key(|&(score, id)| (id, Reverse(score.to_bits())));
+            best.dedup_by_key(|(_, id)| *id);
+            step *= 4;
         }
-        keep_distinct(&mut best, count);
+        keep_best(&mut best, count);
         best.into_iter().map(|(_, id)| id).collect()
     }
 
-    fn reset(&mut self, index: &Index) {
-        self.touched_passages.drain(..).for_each(|id| self.passages[id as usize] = Cell::default());
+    pub fn clean(&mut self) {
+        self.passages.is_matched.fill(0);
+        self.passages.cells.clear();
         self.touched_threads
             .drain(..)
             .for_each(|id| self.threads[id as usize] = ThreadCell::default());
         self.variants
             .drain(..)
             .for_each(|(variant, _)| self.word_variants[variant.word as usize] = 0);
-        self.passages.resize(index.passages.len(), Cell::default());
-        self.threads.resize(index.threads.len(), ThreadCell::default());
-        self.word_variants.resize(index.vocabulary.len(), 0);
     }
-}
-
-/// One long turn must not fill every place with its passages.
-fn keep_distinct(best: &mut Vec<(f32, RecordId)>, count: usize) {
-    best.sort_unstable_by(|a, b| a.1.cmp(&b.1).then(b.0.total_cmp(&a.0)));
-    best.dedup_by_key(|(_, id)| *id);
-    keep_best(best, count);
 }

@@ -30,7 +30,7 @@ named_enum!(
         Asks = "asks",
         FirstPerson = "first_person",
         Reports = "reports",
-        Informative = "informative",
+        Length = "length",
         SaidThen = "said_then",
         MentionsThen = "mentions_then",
         TellsWhen = "tells_when",
@@ -159,7 +159,7 @@ impl<'a> Judge<'a> {
         let Some(record) = self.index.records.get(id as usize) else { return Matched::default() };
         let mut matched = Matched { best_passage: record.first_passage, ..Matched::default() };
         for passage in record.passages() {
-            let cell = self.scan.passages[passage as usize];
+            let cell = self.scan.cell(passage);
             matched.terms = matched.terms | cell.terms;
             if cell.score > matched.score {
                 (matched.best_passage, matched.score) = (passage, cell.score);
@@ -185,11 +185,7 @@ impl<'a> Judge<'a> {
         signals.set(Signal::Text, own.score / self.best_text);
         signals.set(Signal::StrongText, own.score / self.best_text * self.strength);
         signals.set(Signal::Coverage, self.coverage(own.terms));
-        let rare_below = self.index.summary.live_passages as usize / 100 + 2;
-        let rare_words = words
-            .iter()
-            .filter(|&&word| self.index.postings.get(word & !PIECE_WORD).len() < rare_below);
-        signals.set(Signal::Informative, (rare_words.count() as f32).ln_1p() / 2.0);
+        signals.set(Signal::Length, (words.len().min(30) as f32 / 30.0).sqrt());
         let (identifiers, is_near_miss) = self.identifiers(passage, own.terms.any);
         signals.set(Signal::Identifier, identifiers);
         signals.set(Signal::NearMiss, is_near_miss);
@@ -319,13 +315,13 @@ impl<'a> Judge<'a> {
             return own.best_passage;
         };
         let fit = |&(cosine, passage): &(f32, PassageId)| {
-            cosine + self.scan.passages[passage as usize].score / self.best_text
+            cosine + self.scan.cell(passage).score / self.best_text
         };
         let others =
             record.passages().take(MAX_COMPARED).filter(|&passage| passage != own.best_passage);
         let scored = others
             .chain([own.best_passage])
-            .map(|passage| (meaning.cosine(probe, passage), passage));
+            .map(|passage| (meaning.passages.cosine(probe, passage), passage));
         let (cosine, passage) = scored
             .max_by(|a, b| fit(a).total_cmp(&fit(b)))
             .expect("the best passage is among them");
@@ -341,7 +337,7 @@ impl<'a> Judge<'a> {
                 .records
                 .get(id as usize)
                 .and_then(|it| it.passages().next())
-                .map_or(cosine, |it| meaning.cosine(probe, it))
+                .map_or(cosine, |it| meaning.passages.cosine(probe, it))
         };
         signals.set(Signal::MeaningAround, neighbour(record.previous) + neighbour(record.next));
         // A text in another language can't share words with the query, so that is not held against it.

@@ -2,10 +2,9 @@
 //! compounds and longer words that hold it, its own parts, and what it may be a typo of.
 
 use super::index::Index;
-use super::index::meaning::Meaning;
+use super::index::meaning::{Meaning, Probe};
 use super::index::vocabulary::WordId;
-use super::keep_best;
-use super::weights::dot;
+
 use crate::text::fold::{fold, skeleton};
 use crate::text::language::Languages;
 use crate::text::vectors::WordVector;
@@ -84,27 +83,23 @@ impl<'a> Lookup<'a> {
         self.variants.truncate(exact + MAX_LOOSE_VARIANTS);
     }
 
-    /// Adds the stored words that are nearest in meaning.
+    /// Adds the stored words that are nearest in meaning, as long as they are not too common to tell much.
     pub fn add_neighbours(&mut self, meaning: &Meaning, vector: &WordVector) {
         // Cosines that earn no credit, and all of it.
-        let (far, same) = (0.42, 0.95);
-        let mut near = meaning.words_near(&vector.direction, 2 * MAX_NEIGHBOURS);
-        near.retain(|&word| self.variants.iter().all(|variant| variant.word != word));
-        let cosine = |word: WordId| {
-            Some(dot(
-                &meaning.table.word(self.index.vocabulary.text(word))?.direction,
-                &vector.direction,
-            ))
-        };
-        let mut near: Vec<_> = near
-            .into_iter()
-            .filter_map(|word| Some((cosine(word).filter(|&it| it > far)?, word)))
-            .collect();
-        keep_best(&mut near, MAX_NEIGHBOURS);
-        let strength = |cosine: f32| 0.7 * ((cosine - far) / (same - far)).min(1.0).powf(0.7);
-        self.variants.extend(
-            near.into_iter().map(|(cosine, word)| Variant { word, strength: strength(cosine) }),
-        );
+        let (far, same) = (0.43, 0.95);
+        let is_new = |word| self.variants.iter().all(|variant| variant.word != word);
+        let mut budget = 300 + self.index.passages.len() / 400;
+        for (cosine, word) in
+            meaning.words.nearest(&Probe::new(&vector.direction), MAX_NEIGHBOURS, far, &is_new)
+        {
+            if let Some(left) = budget.checked_sub(self.index.postings.get(word).len()) {
+                budget = left;
+                self.variants.push(Variant {
+                    word,
+                    strength: 0.7 * ((cosine - far) / (same - far)).min(1.0).powf(0.7),
+                });
+            }
+        }
     }
 
     /// The stored words that this one is a compound of.
@@ -186,7 +181,7 @@ impl<'a> Lookup<'a> {
             let (before, after) = (&holder[..at], &holder[at + stem.len()..]);
             let is_english = vocabulary.languages(id) == Languages::ENGLISH;
             let is_compound = match (letters(before), letters(after)) {
-                (0, 3..) => LINKS
+                (0, 3..) if !is_english => LINKS
                     .iter()
                     .filter_map(|link| after.strip_prefix(link))
                     .any(|tail| self.is_word(tail)),

@@ -75,6 +75,10 @@ impl<'a> Sight<'a> {
         Self { index, view, scopes: scopes.collect() }
     }
 
+    pub(super) fn is_search(&self) -> bool {
+        self.view.purpose == Purpose::Search
+    }
+
     pub fn sees_thread(&self, id: ThreadId) -> bool {
         let thread = &self.index.threads[id as usize];
         self.scopes[thread.scope as usize][usize::from(thread.conversation == 0)]
@@ -111,6 +115,6 @@ impl<'a> Sight<'a> {
         let passage = &self.index.passages[id as usize];
         let is_empty_talk =
             self.index.record(passage.record).has(Record::ONLY_ASKS | Record::IS_NOISE);
-        self.view.purpose == Purpose::Search || passage.is_outdated == 0 && !is_empty_talk
+        self.is_search() || passage.is_outdated == 0 && !is_empty_talk
     }
 }

@@ -80,6 +80,7 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
         "memd is ready"
     );
     let _ = sd_notify::notify(&[NotifyState::Ready]);
+    platform::release_code();
 
     listener.serve(&engine, &shutdown).await;
     let _ = sd_notify::notify(&[NotifyState::Stopping]);

@@ -68,7 +68,7 @@ pub fn injection(found: &[Found]) -> String {
     let explained = found
         .iter()
         .filter_map(|found| Some(format!("{}{}", found.id.short(), explanation(found)?)));
-    lines(Some(block(found)).filter(|block| !block.is_empty()).into_iter().chain(explained))
+    if found.is_empty() { String::new() } else { block(found) + "\n" + &lines(explained) }
 }
 
 fn explanation(found: &Found) -> Option<String> {

@@ -94,18 +94,8 @@ pub fn closest_sentence<'a>(text: &'a str, claim: &str) -> Option<&'a str> {
 
 /// A rough count that errs high: hosts do not share a tokenizer.
 pub fn token_estimate(text: &str) -> usize {
-    let quarters: usize = text
-        .chars()
-        .map(|c| {
-            if c.is_ascii() {
-                1
-            } else if c.len_utf8() == 2 {
-                2
-            } else {
-                4
-            }
-        })
-        .sum();
+    // A quarter for ASCII, a half for other alphabets, and one for the rest.
+    let quarters = text.len() + text.bytes().filter(|byte| (0xe0..0xf0).contains(byte)).count();
     quarters.div_ceil(4)
 }
 
@@ -120,6 +110,11 @@ pub fn clipped(text: &str, max_bytes: usize) -> Cow<'_, str> {
 
 /// One line, without anything that a terminal would act on.
 pub fn one_line(text: &str) -> String {
+    let is_plain =
+        text.bytes().fold(true, |is_plain, byte| is_plain & (b' '..=b'~').contains(&byte));
+    if is_plain && !text.contains("  ") {
+        return text.trim().into();
+    }
     let mut line = String::with_capacity(text.len());
     for word in
         text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty())

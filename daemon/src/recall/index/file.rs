@@ -13,7 +13,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::Index;
 use super::lists::Lists;
-use super::meaning::Meaning;
+use super::meaning::{Codes, Meaning};
 use super::vocabulary::{Key, Vocabulary};
 use crate::store::Store;
 use crate::text::vectors::Table;
@@ -63,10 +63,9 @@ impl Index {
         out.lists(&self.quotes)?;
         out.lists(&self.links)?;
         out.array(&self.link_ends)?;
-        if let Some(meaning) = &self.meaning {
-            out.array(&meaning.passage_signs)?;
-            out.array(&meaning.passage_levels)?;
-            out.array(&meaning.word_signs)?;
+        for codes in self.meaning.iter().flat_map(|meaning| [&meaning.passages, &meaning.words]) {
+            out.array(&codes.signs)?;
+            out.array(&codes.levels)?;
         }
         out.array(&[out.hasher.digest()])?;
         Ok(out.file.flush()?)
@@ -103,9 +102,8 @@ impl Index {
             ..Self::default()
         };
         if let Some(table) = table {
-            let (passage_signs, passage_levels, word_signs) =
-                (input.array()?, input.array()?, input.array()?);
-            index.meaning = Some(Meaning { table, passage_signs, passage_levels, word_signs });
+            let mut codes = || anyhow::Ok(Codes { signs: input.array()?, levels: input.array()? });
+            index.meaning = Some(Meaning { table, passages: codes()?, words: codes()? });
         }
         let checksum = input.hasher.digest();
         ensure!(input.array::<u64>()? == [checksum], "its checksum is wrong");

@@ -6,6 +6,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
+use multiversion::multiversion;
 
 use crate::text::routine::Commonness;
 use crate::text::vectors::{DIMENSIONS, Table, WordVector};
@@ -15,8 +16,7 @@ pub type Direction = [f32; DIMENSIONS];
 pub type Signs = [u64; 2];
 
 const HALF: usize = DIMENSIONS / 2;
-/// Differing in this many signs is a cosine of about 0.45.
-const NEAR_WORD_SIGNS: u32 = 45;
+
 /// A unit vector's parts are about 1/√128; sixteen steps of this cover ±2.7 times that.
 const STEP: f32 = 0.0296;
 
@@ -46,14 +46,9 @@ impl Code {
     }
 }
 
-pub fn signs_of(direction: &Direction) -> Signs {
+fn signs_of(direction: &Direction) -> Signs {
     let bits = |half: &[f32]| half.iter().fold(0, |bits, &part| bits << 1 | u64::from(part > 0.0));
     [bits(&direction[..HALF]), bits(&direction[HALF..])]
-}
-
-#[inline(always)]
-fn differing_signs(a: &Signs, b: &Signs) -> u32 {
-    (a[0] ^ b[0]).count_ones() + (a[1] ^ b[1]).count_ones()
 }
 
 pub struct Sum(Direction);
@@ -107,97 +102,148 @@ impl Probe {
 
 pub struct Meaning {
     pub table: Arc<Table>,
-    pub(super) passage_signs: Vec<Signs>,
-    pub(super) passage_levels: Vec<Levels>,
-    pub(super) word_signs: Vec<Signs>,
+    pub passages: Codes,
+    pub words: Codes,
 }
 
 impl Meaning {
     pub fn new(table: Arc<Table>) -> Self {
-        Self {
-            table,
-            passage_signs: Vec::new(),
-            passage_levels: Vec::new(),
-            word_signs: Vec::new(),
+        Self { table, passages: Codes::default(), words: Codes::default() }
+    }
+}
+
+/// The signs lie apart from the levels, since every query reads all of them.
+#[derive(Default)]
+pub struct Codes {
+    pub(super) signs: Vec<Signs>,
+    pub(super) levels: Vec<Levels>,
+}
+
+impl Codes {
+    pub(super) fn push(&mut self, code: &Code) {
+        self.signs.push(code.signs);
+        self.levels.push(code.levels);
+    }
+
+    pub(super) fn erase(&mut self, id: u32) {
+        (self.signs[id as usize], self.levels[id as usize]) = Zeroable::zeroed();
+    }
+
+    pub fn cosine(&self, probe: &Probe, id: u32) -> f32 {
+        let levels = &self.levels[id as usize];
+        if levels.0 == [0; HALF] {
+            0.0
+        } else {
+            (products(levels, &probe.parts) as f32 - probe.offset) * STEP / Probe::SCALE
         }
     }
 
-    #[inline(always)]
-    pub fn cosine(&self, probe: &Probe, passage: u32) -> f32 {
-        if self.passage_signs[passage as usize] == Signs::default() {
-            return 0.0;
-        }
-        let (low, high) = probe.parts.split_at(HALF);
-        let products = self.passage_levels[passage as usize].0.iter().zip(low).zip(high).map(
-            |((&pair, &low), &high)| {
-                i32::from(pair & 15) * i32::from(low) + i32::from(pair >> 4) * i32::from(high)
-            },
-        );
-        (products.sum::<i32>() as f32 - probe.offset) * STEP / Probe::SCALE
-    }
-
-    /// The `count` passages nearest to the probe among those that `admits`, with their cosines.
+    /// Up to `count` of those that `admits`, nearest first, with their cosines. None is below `least`.
     pub fn nearest(
         &self,
         probe: &Probe,
         count: usize,
-        admits: impl Fn(u32) -> bool,
+        least: f32,
+        admits: &dyn Fn(u32) -> bool,
     ) -> Vec<(f32, u32)> {
-        // Unrelated directions differ in half their signs.
-        let near = closest(&self.passage_signs, &probe.signs, count * 6, HALF as u32 - 8, admits);
-        let mut scored: Vec<_> =
-            near.into_iter().map(|passage| (self.cosine(probe, passage), passage)).collect();
+        // The share of differing signs is the angle, give or take a few.
+        let limit = (least.acos() / std::f32::consts::PI * DIMENSIONS as f32) as u32;
+        let near = closest(&self.signs, &probe.signs, 3 * count, limit, admits).into_iter();
+        let mut scored: Vec<_> = near
+            .map(|id| (self.cosine(probe, id), id))
+            .filter(|&(cosine, _)| cosine >= least)
+            .collect();
         crate::recall::keep_best(&mut scored, count);
         scored
     }
+}
 
-    /// Up to `count` stored words that may be near this direction.
-    pub fn words_near(&self, direction: &Direction, count: usize) -> Vec<u32> {
-        closest(&self.word_signs, &signs_of(direction), count, NEAR_WORD_SIGNS, |_| true)
+#[multiversion(targets("x86_64+avx2"))]
+fn products(levels: &Levels, parts: &[i16; DIMENSIONS]) -> i32 {
+    let mut sum = 0;
+    for at in 0..HALF {
+        sum += i32::from(levels.0[at] & 15) * i32::from(parts[at])
+            + i32::from(levels.0[at] >> 4) * i32::from(parts[at + HALF]);
+    }
+    sum
+}
+
+/// Compiled for each set of vector instructions; the best that the processor has is chosen at run time.
+#[multiversion(targets(
+    "x86_64+avx512f+avx512bw+avx512vl+avx512vpopcntdq",
+    "x86_64+avx2+popcnt",
+    "x86_64+popcnt"
+))]
+fn count_differing(codes: &[Signs], wanted: &Signs, distances: &mut [u8]) {
+    for (code, distance) in codes.iter().zip(distances) {
+        *distance = ((code[0] ^ wanted[0]).count_ones() + (code[1] ^ wanted[1]).count_ones()) as u8;
     }
 }
 
-/// Up to `count` codes that differ least from `wanted`, and in fewer than `limit` signs. Of equals, the later.
+/// Up to `count` admitted codes that differ least from `wanted`, and in fewer than `limit` signs. Of equals, the later.
 fn closest(
     codes: &[Signs],
     wanted: &Signs,
     count: usize,
-    mut limit: u32,
-    admits: impl Fn(u32) -> bool,
+    limit: u32,
+    admits: &dyn Fn(u32) -> bool,
 ) -> Vec<u32> {
     const BLOCK: usize = 32;
-    let mut near: Vec<(u32, Reverse<u32>)> = Vec::with_capacity(2 * count + BLOCK);
-    let trim = |near: &mut Vec<(u32, Reverse<u32>)>| {
-        let worst = near.select_nth_unstable(count).1.0;
-        near.truncate(count);
-        worst
-    };
-    // The closure is compiled once for each set of vector instructions, and the best is chosen at run time.
-    pulp::Arch::new().dispatch(
-        #[inline(always)]
-        || {
-            for (number, block) in codes.chunks(BLOCK).enumerate().rev() {
-                let mut least = u32::MAX;
-                for code in block {
-                    least = least.min(differing_signs(code, wanted));
-                }
-                if least >= limit {
-                    continue;
-                }
-                for (id, code) in ((number * BLOCK) as u32..).zip(block) {
-                    let distance = differing_signs(code, wanted);
-                    if distance < limit && *code != Signs::default() && admits(id) {
-                        near.push((distance, Reverse(id)));
-                    }
-                }
-                if near.len() > 2 * count {
-                    limit = trim(&mut near);
-                }
-            }
-        },
-    );
-    if near.len() > count {
-        trim(&mut near);
+    let mut distances = vec![u8::MAX; codes.len().next_multiple_of(BLOCK)];
+    count_differing(codes, wanted, &mut distances);
+    let blocks = distances.as_chunks::<BLOCK>().0;
+    let leasts: Vec<u8> =
+        blocks.iter().map(|block| block.iter().copied().fold(u8::MAX, u8::min)).collect();
+    let mut blocks_within = [0; 256];
+    leasts.iter().for_each(|&least| blocks_within[usize::from(least)] += 1);
+
+    // Asking `admits` is slow, so the net is cast no wider than it takes to find enough.
+    let (mut found, mut from, mut wanted_blocks) = (Vec::with_capacity(count), 0, count);
+    while found.len() < count && from < limit as u8 {
+        let mut totals = (0..limit as u8).scan(0, |total, distance| {
+            *total += blocks_within[usize::from(distance)];
+            Some((distance + 1, *total))
+        });
+        let to = totals
+            .find(|&(to, total)| to > from && total >= wanted_blocks)
+            .map_or(limit as u8, |(to, _)| to);
+        let mut near = Vec::new();
+        for (number, _) in leasts.iter().enumerate().filter(|&(_, &least)| least < to) {
+            let members = blocks[number].iter().zip((number * BLOCK) as u32..);
+            near.extend(
+                members
+                    .filter(|(distance, _)| (from..to).contains(distance))
+                    .map(|(&distance, id)| (distance, Reverse(id))),
+            );
+        }
+        near.sort_unstable();
+        let admitted = near
+            .into_iter()
+            .map(|(_, Reverse(id))| id)
+            .filter(|&id| codes[id as usize] != Signs::default() && admits(id));
+        found.extend(admitted.take(count - found.len()));
+        (from, wanted_blocks) = (to, 4 * wanted_blocks);
     }
-    near.into_iter().map(|(_, Reverse(id))| id).collect()
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn the_scan_finds_what_sorting_everything_would(codes in prop::collection::vec(any::<Signs>(), 0..400), wanted: Signs, count in 1..20usize) {
+            let distance = |&id: &u32| (0..2).map(|half| (codes[id as usize][half] ^ wanted[half]).count_ones()).sum::<u32>();
+            let mut expected: Vec<_> = (0..codes.len() as u32).rev().filter(|id| id % 5 == 0 && distance(id) < 64).collect();
+            expected.sort_by_key(distance);
+            expected.truncate(count);
+            prop_assert_eq!(closest(&codes, &wanted, count, 64, &|id| id % 5 == 0), expected);
+        }
+    }
 }

@@ -29,7 +29,7 @@ use layout::{
     NONE, PIECE_WORD, Passage, PassageId, Posting, Record, RecordId, Scope, Thread, ThreadId,
 };
 use lists::Lists;
-use meaning::{Meaning, Signs, signs_of};
+use meaning::{Code, Meaning};
 use vocabulary::{Vocabulary, WordId};
 
 #[derive(Default)]
@@ -187,22 +187,21 @@ impl Index {
             }
         }
         if let Some(meaning) = &mut self.meaning {
-            meaning.passage_signs.extend(document.codes.iter().map(|code| code.signs));
-            meaning.passage_levels.extend(document.codes.iter().map(|code| code.levels));
+            document.codes.iter().for_each(|code| meaning.passages.push(code));
         }
     }
 
     fn learn(&mut self, text: &str, languages: Languages, form: Form) -> WordId {
         let word = self.vocabulary.learn(text, languages);
         if let Some(meaning) = &mut self.meaning
-            && word as usize == meaning.word_signs.len()
+            && word as usize == meaning.words.signs.len()
         {
             let vector = (languages.0 != 0 || form == Form::Characters)
                 .then(|| meaning.table.word(text))
                 .flatten();
             meaning
-                .word_signs
-                .push(vector.map(|vector| signs_of(&vector.direction)).unwrap_or_default());
+                .words
+                .push(&vector.map(|vector| Code::of(&vector.direction)).unwrap_or_default());
         }
         word
     }
@@ -225,16 +224,11 @@ impl Index {
                 self.postings.remove_at(word, position);
                 if self.postings.get(word).is_empty() {
                     self.vocabulary.erase(word);
-                    self.meaning
-                        .iter_mut()
-                        .for_each(|meaning| meaning.word_signs[word as usize] = Signs::default());
+                    self.meaning.iter_mut().for_each(|meaning| meaning.words.erase(word));
                 }
             }
             self.passages[passage as usize].word_count = 0;
-            if let Some(meaning) = &mut self.meaning {
-                meaning.passage_signs[passage as usize] = Signs::default();
-                meaning.passage_levels[passage as usize] = bytemuck::Zeroable::zeroed();
-            }
+            self.meaning.iter_mut().for_each(|meaning| meaning.passages.erase(passage));
         }
         self.records[id as usize].passage_count = 0;
     }
