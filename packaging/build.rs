@@ -1,9 +1,4 @@
-//! Links `memctl` statically where that is known to work: the dynamic loader
-//! would otherwise cost more than the whole query.
-//!
-//! `cargo install --git` ignores `.cargo/config.toml`, and a bare `-static`
-//! still pulls in the shared libc that rustc names. So each shared library is
-//! shadowed by a linker script that points at its archive.
+//! Link options, used only where they are known to work.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,14 +7,36 @@ use std::{env, fs, io};
 const UNWINDER: &str = "-l:libgcc_eh.a -l:libgcc.a";
 
 fn main() -> io::Result<()> {
-    println!("cargo::rerun-if-changed=packaging/build.rs");
-    let is_tested_platform = ["HOST", "TARGET"]
+    println!("cargo::rerun-if-changed=packaging");
+    if ["HOST", "TARGET"]
         .iter()
-        .all(|key| env::var(key).as_deref() == Ok("x86_64-unknown-linux-gnu"));
-    if !is_tested_platform || !has_archive("libc.a") || !has_archive("libgcc_eh.a") {
+        .any(|key| env::var(key).as_deref() != Ok("x86_64-unknown-linux-gnu"))
+    {
         return Ok(());
     }
+    // Not every linker that a user may have chosen reads such a script.
+    if ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_LINKER"]
+        .iter()
+        .all(|key| env::var_os(key).unwrap_or_default().is_empty())
+    {
+        println!(
+            "cargo::rustc-link-arg-bin=memd=-T{}/packaging/rare-code.ld",
+            env!("CARGO_MANIFEST_DIR")
+        );
+    }
+    if has_archive("libc.a") && has_archive("libgcc_eh.a") {
+        link_memctl_statically()
+    } else {
+        Ok(())
+    }
+}
 
+/// The dynamic loader would cost more than the whole query.
+///
+/// `cargo install --git` ignores `.cargo/config.toml`, and a bare `-static`
+/// still pulls in the shared libc that rustc names. So each shared library is
+/// shadowed by a linker script that points at its archive.
+fn link_memctl_statically() -> io::Result<()> {
     let scripts = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
     let shadow = |name: &str, archives: &str| {
         fs::write(scripts.join(format!("lib{name}.so")), format!("GROUP({archives})"))

@@ -11,9 +11,9 @@ use crate::support::{User, succeeded};
 #[track_caller]
 fn assert_gone(user: &User, word: &str) {
     assert_eq!(user.search(word), [""; 0]);
-    assert_eq!(user.files_holding(word), [std::path::Path::new(""); 0]);
+    assert_eq!(user.files_holding(word), Vec::<std::path::PathBuf>::new());
     user.ok(&["stop"]);
-    assert_eq!(user.files_holding(word), [std::path::Path::new(""); 0]);
+    assert_eq!(user.files_holding(word), Vec::<std::path::PathBuf>::new());
 }
 
 #[test]

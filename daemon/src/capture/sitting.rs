@@ -76,7 +76,7 @@ impl<'a> Sitting<'a> {
     fn take_payload(&mut self, event: &Event) -> Result<()> {
         let role = if event.phase == Phase::Prompt { Role::User } else { Role::Assistant };
         let is_said = |text: &String| {
-            !text.is_empty() && !(role == Role::User && cues::opens_with_command(text))
+            !(text.is_empty() || role == Role::User && cues::opens_with_command(text))
         };
         let Some(text) = event.text.clone().filter(is_said) else { return Ok(()) };
         let id = format!("{} {} {} {text}", event.conversation, event.exchange, role.name());

@@ -8,7 +8,9 @@ use tracing::warn;
 
 use super::Engine;
 use crate::model::DAY_MS;
+use crate::platform;
 use crate::store::RowId;
+use crate::write::Desk;
 
 /// Hooks that come close together share one commit.
 const COMMIT_PAUSE: Duration = Duration::from_millis(25);
@@ -81,7 +83,10 @@ impl Engine {
         });
         if !due.is_empty() {
             let recorder = self.recorder.clone();
-            self.note_capture(self.writer.run(move |desk| recorder.reread(desk, &due)).await);
+            let reread = move |desk: &mut Desk| {
+                recorder.reread(desk, &due).inspect(|()| platform::release_memory())
+            };
+            self.note_capture(self.writer.run(reread).await);
             self.distiller.wake.notify_one();
         }
     }

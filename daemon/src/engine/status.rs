@@ -52,7 +52,7 @@ impl Engine {
             ])
         };
         let [memories, turns, pending_turns] =
-            self.read_apart(move |store| store.atomically(|| count(store))).await?;
+            self.writer.run(move |desk| count(&desk.store)).await?;
         let silences = self.silences().await?;
         let store = self.reader.lock();
         let mut warnings = self.warnings(&store)?;

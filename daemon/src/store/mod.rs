@@ -26,7 +26,7 @@ pub use turns::StoredTurn;
 pub type RowId = u32;
 
 /// The OS caches the file; a second copy here would only be resident memory.
-const CACHE_KIB: i32 = 512;
+const CACHE_KIB: i32 = 256;
 const BULK_CACHE_KIB: i32 = 64 << 10;
 
 pub struct Store {
@@ -69,6 +69,7 @@ impl Store {
             "cache_size",
             -if is_bulk { BULK_CACHE_KIB } else { CACHE_KIB },
         )?;
+        self.connection.release_memory()?;
         Ok(self.connection.pragma_update(
             None,
             "wal_autocheckpoint",

@@ -182,7 +182,8 @@ struct Stop {
 }
 
 static STOP_WORDS: LazyLock<HashMap<&str, Stop>> = LazyLock::new(|| {
-    let mut stops: HashMap<&str, Stop> = HashMap::default();
+    let mut stops: HashMap<&str, Stop> =
+        HashMap::with_capacity_and_hasher(7000, Default::default());
     for language in Languages::ALL.iter() {
         let entry = language.entry();
         let listed = stop_words::lookup(entry.code).unwrap_or_default().iter().copied();

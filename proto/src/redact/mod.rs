@@ -8,7 +8,7 @@ use std::fmt;
 use std::ops::{Deref, Range};
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -90,7 +90,10 @@ fn secrets(text: &str) -> Vec<(Range<usize>, &'static str)> {
             .enumerate()
             .flat_map(|(at, rule)| rule.cues.iter().map(move |&cue| (cue, at)))
             .unzip();
-        let finder = AhoCorasick::builder().ascii_case_insensitive(true).build(cues);
+        let finder = AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .kind(Some(AhoCorasickKind::ContiguousNFA))
+            .build(cues);
         (finder.expect("the cues are few and short"), owners)
     });
     let (finder, owners) = &*CUES;

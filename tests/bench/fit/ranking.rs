@@ -30,11 +30,11 @@ struct Contest {
 fn share(loaded: &Loaded) -> f32 {
     match loaded.set.name.split([' ', ',']).next() {
         _ if loaded.set.is_held_out => 0.0,
-        Some("LoCoMo") => 1.6,
+        Some("LoCoMo") => 2.2,
         Some("work") => 0.5,
-        Some("XQuAD") => 0.5,
+        Some("XQuAD") => 0.6,
         Some("LongMemEval") => 0.4,
-        Some("cross-language") => 0.2 * f32::from(loaded.has_table),
+        Some("cross-language") => 0.3 * f32::from(loaded.has_table),
         _ => 0.15,
     }
 }

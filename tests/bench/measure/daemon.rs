@@ -114,7 +114,7 @@ impl Daemon {
         }
     }
 
-    /// After a pause, in megabytes.
+    /// After a status request and a pause, in megabytes.
     pub fn idle_rss(&self) -> Result<f64> {
         let pid = self.memctl(&["status"])?["pid"].clone();
         thread::sleep(Duration::from_secs(3));

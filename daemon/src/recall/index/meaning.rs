@@ -147,7 +147,7 @@ impl Codes {
         admits: &dyn Fn(u32) -> bool,
     ) -> Vec<(f32, u32)> {
         // The share of differing signs is the angle, give or take a few.
-        let limit = (least.acos() / std::f32::consts::PI * DIMENSIONS as f32) as u32;
+        let limit = (least.acos() / std::f32::consts::PI * DIMENSIONS as f32) as u32 + 3;
         let near = closest(&self.signs, &probe.signs, 3 * count, limit, admits).into_iter();
         let mut scored: Vec<_> = near
             .map(|id| (self.cosine(probe, id), id))

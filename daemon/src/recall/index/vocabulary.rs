@@ -69,7 +69,7 @@ impl Vocabulary {
         vocabulary
     }
 
-    pub fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.words.len()
     }
 

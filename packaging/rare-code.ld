@@ -1,0 +1,16 @@
+/* The kernel maps a program 64 KiB at a time, so code that a waiting daemon never runs
+   would be resident merely for lying beside code that it does. This gathers it in one place. */
+SECTIONS {
+  .text.rare : {
+    *(.text.unlikely.* .text.*fmt..Debug* .text.*error..Error*)
+    *(.text.*backtrace* .text.*gimli* .text.*addr2line* .text.*miniz* .text.*demangle*)
+    *(.text.*rustls* .text.*webpki* .text.*aws_lc* .text.*hyper* .text.*reqwest* .text.*http* .text.*tower*)
+    *(.text.*3url* .text.*url..* .text.*idna* .text.*icu_* .text.*3net3tcp* .text.*tokio*process*)
+    *(.text.*rten* .text.*rayon* .text.*crossbeam* .text.*safetensors* .text.*indicatif* .text.*console*)
+    *(.text.*clap* .text.*toml* .text.*winnow* .text.*serde_path_to_error* .text.*encoding_rs*)
+    *(.text.*flate2* .text.*chrono* .text.*regex* .text.*tempfile*)
+    *(.text.*daemon3llm* .text.*daemon..llm* .text.*daemon6distil* .text.*daemon..distil*)
+    *(.text.*daemon8exchange* .text.*daemon..exchange* .text.*daemon6config* .text.*daemon..config*)
+    *(.text.*fts3* .text.*Fts3* .text.*fts5* .text.*Fts5* .text.*rtree* .text.*Rtree*)
+  }
+} INSERT AFTER .text;
