@@ -50,8 +50,12 @@ fn a_table_finds_by_meaning_what_was_stored_before_and_after_it() {
         user.ok(&["stop"]);
     }
 
+    // What is written goes before a translation of it.
+    user.ok(&["add", "The rent for the kiln is due"]);
+    assert_eq!(user.search("rent")[0], "The rent for the kiln is due");
+    user.ok(&["stop"]);
     user.configure("[recall]\nmeaning_weight = 0");
-    assert_eq!(user.search("rent"), [""; 0]);
+    assert_eq!(user.search("rent").len(), 1);
     user.ok(&["model", "remove"]);
     assert_eq!(user.json(&["status"])["word_vectors"], json!(null));
 }

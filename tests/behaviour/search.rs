@@ -71,6 +71,11 @@ fn compounds_are_found_in_both_directions_whenever_their_parts_are_learnt() {
     let user = check(&[("Haustürschlüssel", "Haustürschlüssel liegt beim Nachbarn")]);
     user.ok(&["add", "Die Haustür klemmt", "Ein Schlüssel fehlt"]);
     assert_eq!(user.search("Haustürschlüssel").len(), 3);
+    user.ok(&["add", "Hundeversicherung bei der Allianz"]);
+    assert_eq!(
+        user.shell().prefetch("Welche Versicherung habe ich?"),
+        ["Hundeversicherung bei der Allianz"]
+    );
     assert_eq!(user.search("Schlüssel").len(), 2);
 }
 
@@ -84,6 +89,8 @@ fn spellings_prefixes_and_typos() {
         ("kubernets", "We run Kubernetes"),
         ("kuberentes", "We run Kubernetes"),
         ("postgres", "The database is PostgreSQL"),
+        ("color", "The colour is teal"),
+        ("nodejs", "We need Node.js 22"),
         ("strasse", "Die Straße ist gesperrt"),
     ]);
     check(&cases);

@@ -30,7 +30,7 @@ pub struct Corpus {
     /// Each is named by its position.
     pub facts: Vec<String>,
     pub questions: Vec<Question>,
-    /// Prompts that should get nothing.
+    /// Prompts that share words with the store, and should get nothing all the same.
     pub silent: Vec<String>,
 }
 
@@ -40,6 +40,9 @@ pub struct Set {
     pub corpora: Vec<Corpus>,
     /// Nothing is fitted to it.
     pub is_held_out: bool,
+    /// Generic coding prompts, which fit no store. They are only measured.
+    #[allow(dead_code, reason = "the fit must not use them")]
+    pub off_topic: Vec<String>,
 }
 
 impl Metric {
@@ -83,16 +86,16 @@ impl Metric {
 /// `public` is the folder with `locomo/`, `longmemeval/`, `xquad/` and two small files.
 pub fn load(public: &Path) -> Result<Vec<Set>> {
     let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/bench/data");
+    let off_topic = lines(&public.join("off-topic-prompts.txt"))?;
     let set = |name: &str, metric, corpora, is_held_out| Set {
         name: name.into(),
         metric,
         corpora,
         is_held_out,
+        off_topic: off_topic.clone(),
     };
-    let off_topic = lines(&public.join("off-topic-prompts.txt"))?;
-    let chats = stems(&public.join("locomo"))?
-        .into_iter()
-        .map(|stem| Ok(Corpus { silent: off_topic.clone(), ..corpus(&stem)? }));
+
+    let chats = stems(&public.join("locomo"))?.into_iter().map(|stem| corpus(&stem));
     let chats: Vec<_> = chats.collect::<Result<_>>()?;
     let unrelated: Vec<_> =
         chats.iter().flat_map(|chat| chat.turns.lines()).take(1000).map(String::from).collect();

@@ -129,7 +129,7 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
     let known: f32 = query
         .terms
         .iter()
-        .filter(|term| term.variants.iter().any(Variant::is_firm))
+        .filter(|term| term.is_only_inside || term.variants.iter().any(Variant::is_firm))
         .map(|term| term.telling)
         .sum();
     let size = ((index.summary.live_passages as f32).ln_1p() / 8.0).min(1.0);

@@ -39,6 +39,8 @@ pub struct Term {
     /// From 0 to 1: how much it says about what is asked.
     pub telling: f32,
     pub is_piece: bool,
+    /// The store has it in writing, but only inside longer words.
+    pub is_only_inside: bool,
     /// Its text, if it must match exactly.
     pub identifier: Option<String>,
 
@@ -98,7 +100,7 @@ impl Query {
             period: mention.as_ref().map(|mention| mention.period),
             cues: Cues::of(&text, &analysis.tokens),
             probe: None,
-            language: analysis.reading.sure,
+            language: analysis.reading.likely,
         };
         let mut words =
             distinct_words(&text, &analysis, mention.filter(|mention| !mention.is_year));
@@ -162,8 +164,17 @@ impl Query {
                 continue;
             }
             let meaning = index.meaning.as_ref().filter(|_| {
-                self.uses_meaning && rank < MAX_TERMS && (is_loose || word.form == Form::Characters)
+                self.uses_meaning
+                    && rank < MAX_TERMS
+                    && (is_loose
+                        && word.text.len() > 1
+                        && !Languages::stopping(word.text).contains(Language::ENGLISH)
+                        || word.form == Form::Characters)
             });
+            let is_only_inside = lookup
+                .variants
+                .first()
+                .is_some_and(|best| best.strength >= 0.65 && !best.is_firm());
             if let Some(meaning) = meaning
                 && let Some(vector) =
                     sum.add_word(&meaning.table, word.text, commonness, word.emphasis)
@@ -174,7 +185,8 @@ impl Query {
             {
                 lookup.add_neighbours(meaning, &vector);
             }
-            let term = Term::new(index, word, lookup.variants, commonness);
+            let term =
+                Term { is_only_inside, ..Term::new(index, word, lookup.variants, commonness) };
             self.weight += term.weight;
             self.telling += term.telling;
             (0..64)
@@ -242,6 +254,8 @@ impl Term {
         variants.sort_by(|a, b| b.strength.total_cmp(&a.strength));
 
         let (weight, telling) = match (word.form, commonness) {
+            // A path may be stored with another start; its last part follows, and speaks for it.
+            (Form::Identifier, _) if holders == 0 && word.text.contains('/') => (0.5, 0.2),
             (Form::Piece, _) => (0.4, 0.3),
             (Form::Characters, _) => (if word.text.chars().count() == 1 { 0.55 } else { 1.0 }, 0.4),
             (_, Commonness::Framing) => (0.3, 0.25),
@@ -253,6 +267,7 @@ impl Term {
             weight: own.powf(RARITY_POWER) * weight * word.emphasis,
             telling: own / rarity(index, 0) * telling * word.emphasis,
             is_piece: word.form == Form::Piece,
+            is_only_inside: false,
             identifier: (word.form == Form::Identifier).then(|| word.text.to_owned()),
 
             position: word.position,

@@ -97,6 +97,8 @@ pub struct Judge<'a> {
     known_weight: f32,
     /// The query's language, else that of its matches, numbered as a passage's is.
     language: Option<u8>,
+    /// The share of the query that no text has in writing.
+    unwritten: f32,
 }
 
 impl<'a> Judge<'a> {
@@ -117,6 +119,7 @@ impl<'a> Judge<'a> {
             strength: 0.0,
             known_weight: 0.0,
             language: None,
+            unwritten: 1.0,
         };
         let thread = |id: RecordId| scan.threads[index.record(id).thread as usize];
         let best_text = best.iter().map(|&id| judge.matched(id).score).fold(0.001, f32::max);
@@ -130,6 +133,15 @@ impl<'a> Judge<'a> {
         judge.known_weight =
             known.map(|term| term.weight).sum::<f32>().max(0.7 * query.weight).max(0.001);
 
+        let written = |terms: Matches| {
+            query.sum(terms.firm, |term| term.weight)
+                + query.sum(terms.any & !terms.firm, |term| {
+                    if term.is_only_inside { term.weight } else { 0.0 }
+                })
+        };
+        let most_written =
+            best.iter().take(8).map(|&id| written(judge.matched(id).terms)).fold(0.0, f32::max);
+        judge.unwritten = (2.0 * (1.0 - most_written / query.weight.max(0.001))).clamp(0.0, 1.0);
         let languages = best
             .iter()
             .take(8)
@@ -342,7 +354,7 @@ impl<'a> Judge<'a> {
         signals.set(Signal::MeaningAround, neighbour(record.previous) + neighbour(record.next));
         // A text in another language can't share words with the query, so that is not held against it.
         if self.language != Some(index.passages[passage as usize].language) && own.terms.firm == 0 {
-            signals.set(Signal::ForeignMeaning, 4.0 * (cosine - 0.2).max(0.0));
+            signals.set(Signal::ForeignMeaning, 4.0 * (cosine - 0.2).max(0.0) * self.unwritten);
         }
         passage
     }

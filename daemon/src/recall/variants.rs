@@ -75,6 +75,13 @@ impl<'a> Lookup<'a> {
         self.add_holders();
         self.add_same_start(&folded);
         if exact == 0 {
+            // Where the store has no better match for a long word, one that holds it is what is meant.
+            if letters(self.word) >= 6 {
+                let holders = self.variants.iter_mut().filter(|variant| {
+                    self.index.vocabulary.folded(variant.word).contains(&self.stem)
+                });
+                holders.for_each(|variant| variant.strength = variant.strength.max(0.7));
+            }
             self.add_typos(&skeleton(self.word));
         }
         let postings = |variant: &Variant| self.index.postings.get(variant.word).len();
@@ -96,7 +103,7 @@ impl<'a> Lookup<'a> {
                 budget = left;
                 self.variants.push(Variant {
                     word,
-                    strength: 0.7 * ((cosine - far) / (same - far)).min(1.0).powf(0.7),
+                    strength: 0.65 * ((cosine - far) / (same - far)).min(1.0).powf(0.7),
                 });
             }
         }

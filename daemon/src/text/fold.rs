@@ -36,6 +36,11 @@ pub fn fold(word: &str) -> Cow<'_, str> {
 /// Folded, and with umlauts as people type them without the keys: `Zuerich` is `zurich`.
 pub fn skeleton(word: &str) -> Cow<'_, str> {
     let folded = fold(word);
+    // British "colour" and "favourite", but not "hour" or "source".
+    let folded = match folded.get(3..).and_then(|rest| rest.find("our")) {
+        Some(at) => format!("{}{}", &folded[..at + 4], &folded[at + 5..]).into(),
+        None => folded,
+    };
     let bytes = folded.as_bytes();
     // Not in "queue", "Bauer", "blue" or "shoes".
     let is_umlaut_e = |at: usize| {
@@ -62,6 +67,8 @@ mod tests {
             ("zuerich", "zurich"),
             ("straße", "strasse"),
             ("shoes", "shoes"),
+            ("favourite", "favorite"),
+            ("source", "source"),
             ("ёлка", "елка"),
         ] {
             assert_eq!(skeleton(word), expected);

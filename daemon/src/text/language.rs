@@ -109,6 +109,8 @@ pub struct Reading {
     pub languages: Languages,
     /// The main language, if the stop words left no doubt.
     pub sure: Option<Language>,
+    /// The same, or English on the strength of one word.
+    pub likely: Option<Language>,
 }
 
 impl Language {
@@ -246,7 +248,10 @@ pub fn read(tokens: &Tokens) -> (Reading, Vec<bool>) {
         languages.0 |= Languages::ALL.iter().filter(is_told).collect::<Languages>().0;
     }
     let is_stop = stops.iter().map(|stop| stop.languages.0 & stopping.0 != 0).collect();
-    (Reading { languages, sure }, is_stop)
+    (
+        Reading { languages, sure, likely: sure.or((is_english && most == 1).then_some(main)) },
+        is_stop,
+    )
 }
 
 fn tally(signs: impl Iterator<Item = Languages>) -> [u32; Language::COUNT] {

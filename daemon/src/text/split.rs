@@ -109,7 +109,7 @@ impl Tokens {
         if words.peek().is_none() {
             return self.push(first, plain);
         }
-        self.push(&name.replace(['-', '_'], ""), Form::Joined);
+        self.push(&name.replace(NAME_MARKS, ""), Form::Joined);
         [first].into_iter().chain(words).for_each(|word| self.push(word, plain));
     }
 
@@ -133,9 +133,10 @@ impl Tokens {
                 if piece.len() < name.len() {
                     self.push(piece, Form::Piece);
                 }
-                // `16GB` and `postgres16`, but not the many runs of a hash.
+                // `16GB` and `postgres16`, but not the runs of a hash or of `fe80`.
                 let runs: Vec<_> = runs(piece).take(6).collect();
                 if runs.len() > 1
+                    && !is_hex(piece)
                     && (runs.len() == 2 || runs.iter().any(|run| run.len() >= 4 && !is_hex(run)))
                 {
                     runs.into_iter().for_each(|run| self.push(run, Form::Piece));
@@ -192,12 +193,15 @@ pub fn split(text: &str) -> Tokens {
 /// Returns how much of `from` it took.
 fn push_spaced(tokens: &mut Tokens, from: &str, is_rooted: bool) -> usize {
     let is_spaced_letter = |c: char| is_letter(c) && unspaced(c).is_none();
-    let chunk = prefix_while(from, |c| {
-        is_spaced_letter(c) || PATH_MARKS.contains(&c) || NAME_MARKS.contains(&c)
-    });
     // An ellipsis or a typed dash ends a word.
-    let chunk =
-        chunk.split("..").next().and_then(|chunk| chunk.split("--").next()).unwrap_or(chunk);
+    let ends_chunk = |&(at, c): &(usize, char)| {
+        let is_joint = PATH_MARKS.contains(&c)
+            || NAME_MARKS.contains(&c)
+                && !from[at..].starts_with("..")
+                && !from[at..].starts_with("--");
+        !is_spaced_letter(c) && !is_joint
+    };
+    let chunk = &from[..from.char_indices().find(ends_chunk).map_or(from.len(), |(at, _)| at)];
     let chunk = chunk.trim_end_matches(|c| !is_letter(c));
     let after = &from[chunk.len()..];
     let suffix = ["++", "#"].into_iter().find(|&suffix| {
@@ -320,8 +324,13 @@ mod tests {
             "getHTTPUserById user_id URLs",
             "+gethttpuserbyid get http user by id +userid user id urls",
         );
-        check("/etc/nginx.conf and/or", "=etc/nginx.conf ~etc +nginx.conf ~nginx ~conf and or");
+        check("/etc/nginx.conf and/or", "=etc/nginx.conf ~etc +nginxconf ~nginx ~conf and or");
         check("C/C++, C# \"foo\" -bar", "c =c++ =c# foo bar");
+    }
+
+    #[test]
+    fn a_long_run_of_ellipses_is_not_scanned_again_for_each_word() {
+        assert_eq!(split(&"a..".repeat(200_000)).iter().count(), 200_000);
     }
 
     #[test]

@@ -9,7 +9,7 @@ use crate::descent::{add_scaled, minimise};
 use crate::stores::{Asked, Loaded};
 
 /// A missed memory costs more than a needless one.
-const ANSWER_IMPORTANCE: f32 = 2.0;
+const ANSWER_IMPORTANCE: f32 = 2.5;
 
 /// `None` where the gate is never asked.
 fn clues(store: &Asked, prompt: &str, weights: &Weights) -> Option<Clues> {
@@ -95,4 +95,5 @@ pub fn rates(loaded: &Loaded, weights: &Weights) -> String {
     let silent =
         stores().flat_map(|store| store.corpus.silent.iter().map(move |it| !passes(store, it)));
     format!("{:8.1} {:6.1}", percent(answered.collect()), percent(silent.collect()))
+        .replace("NaN", "  –")
 }

@@ -24,16 +24,17 @@ impl Mean {
 
 pub fn report(sets: &[Set], tables: &[Option<&Path>]) -> Result<()> {
     println!(
-        "| Set | Fitted on | Measure | FTS5 | Word vectors | memd | Questions answered | Off-topic silent |\n|---|---|---|---|---|---|---|---|"
+        "| Set | Fitted on | Measure | FTS5 | Word vectors | memd | Questions answered | Off-topic silent | Near-topic silent |\n|---|---|---|---|---|---|---|---|---|"
     );
     for set in sets {
         let baseline = baseline(set)?.percent();
         for &table in tables {
-            let [score, answered, silent] = measure(set, table)?.map(|mean| mean.percent());
+            let [score, answered, off_topic, silent] =
+                measure(set, table)?.map(|mean| mean.percent());
             let [fitted, vectors] =
                 [!set.is_held_out, table.is_some()].map(|is_so| if is_so { "yes" } else { "no" });
             println!(
-                "| {} | {fitted} | {} | {baseline} | {vectors} | {score} | {answered} | {silent} |",
+                "| {} | {fitted} | {} | {baseline} | {vectors} | {score} | {answered} | {off_topic} | {silent} |",
                 set.name,
                 set.metric.name()
             );
@@ -59,8 +60,8 @@ fn baseline(set: &Set) -> Result<Mean> {
     Ok(score)
 }
 
-fn measure(set: &Set, table: Option<&Path>) -> Result<[Mean; 3]> {
-    let [mut score, mut answered, mut silent] = <[Mean; 3]>::default();
+fn measure(set: &Set, table: Option<&Path>) -> Result<[Mean; 4]> {
+    let [mut score, mut answered, mut off_topic, mut silent] = <[Mean; 4]>::default();
     for corpus in &set.corpora {
         let daemon = Daemon::new(table)?;
         daemon.fill(&corpus.turns, &corpus.facts_file())?;
@@ -83,9 +84,12 @@ fn measure(set: &Set, table: Option<&Path>) -> Result<[Mean; 3]> {
             ));
             answered.0.push(injects(&question.question)?.into());
         }
+        for prompt in &set.off_topic {
+            off_topic.0.push((!injects(prompt)?).into());
+        }
         for prompt in &corpus.silent {
             silent.0.push((!injects(prompt)?).into());
         }
     }
-    Ok([score, answered, silent])
+    Ok([score, answered, off_topic, silent])
 }

@@ -170,7 +170,7 @@ impl Index {
                 first_word: first_word as u32,
                 word_count: (self.words.len() - first_word) as u16,
                 is_outdated: 0,
-                language: reading.sure.map_or(0, |language| language.index() as u8 + 1),
+                language: reading.likely.map_or(0, |language| language.index() as u8 + 1),
             });
             self.passage_threads.push(self.record(record).thread);
             self.count(id, 1);
