@@ -178,10 +178,24 @@ fn ten_facts_answer_what_they_know_and_are_silent_otherwise() {
         assert_eq!(user.shell().prefetch(prompt), [facts[fact]], "{prompt}");
     }
     for prompt in [
+        "let us tidy the lexer today",
         "rename this variable",
         "write a function that parses a CSV file",
         "why does this loop throw an error?",
     ] {
         assert_eq!(user.shell().prefetch(prompt), [""; 0], "{prompt}");
     }
+}
+
+#[test]
+fn a_later_denial_is_no_duplicate() {
+    let user = User::new();
+    user.shell().import(&[
+        ("a", "user", "2026-01-01T09:00", "Deploying on Fridays is allowed"),
+        ("b", "user", "2026-01-01T11:00", "Deploying on Fridays is not allowed"),
+    ]);
+    assert_eq!(
+        user.shell().prefetch("Is deploying on Fridays allowed?"),
+        ["Deploying on Fridays is not allowed", "Deploying on Fridays is allowed"]
+    );
 }

@@ -27,6 +27,9 @@ fn identifiers_match_exactly() {
         ("/etc/nginx/a.conf", "Edit /etc/nginx/a.conf for TLS"),
         ("b.conf", "Edit /etc/nginx/b.conf for logs"),
         ("v1.2.3", "Pinned to 1.2.3 for now"),
+        ("9fceb02", "Commit 9fceb02d0ae598e95dc970b74767f19372d61af8 broke it"),
+        ("db02", "The replica is db-02"),
+        ("who is Will?", "My son is called Will"),
         ("user by id", "Call getUserById first"),
         ("get_user_by_name", "Call getUserByName first"),
     ]);
@@ -35,7 +38,19 @@ fn identifiers_match_exactly() {
     }
     assert_eq!(user.search("192.168.1.10").len(), 1);
     assert_eq!(user.search("4471").len(), 2);
-    assert_eq!(user.shell().prefetch("Is the NAS at 192.168.1.101?"), [""; 0]);
+    for near_miss in [
+        "Is the NAS at 192.168.1.101?",
+        "Is the printer at 192.168.1.11 on port 631?",
+        "Is the app on port 8081?",
+    ] {
+        let injected = user.shell().prefetch(near_miss);
+        assert!(
+            !injected.iter().any(|fact| fact.contains("192.") || fact.contains("8080")),
+            "{near_miss}: {injected:?}"
+        );
+    }
+    user.ok(&["add", "The Redis cache limit is 512 MB"]);
+    assert_eq!(user.shell().prefetch("Raise the Redis cache limit by 12 MB").len(), 1);
 }
 
 #[test]
@@ -222,6 +237,8 @@ fn dates_speakers_and_neighbours_count() {
             speaker
         );
     }
+    user.ok(&["add", "Ada's birthday is in May", "Grace's birthday is in June"]);
+    assert_eq!(user.search("When is Ada's birthday?")[0], "Ada's birthday is in May");
 }
 
 #[test]

@@ -105,7 +105,7 @@ impl Engine {
     ) -> Result<Vec<Added>> {
         let place = Some(self.place(&caller.folder))
             .filter(|place| place.is_repository() && !filing.global);
-        let namespace = caller.namespace.clone();
+        let (namespace, is_bulk) = (caller.namespace.clone(), drafts.len() >= 100);
         let work = move |desk: &mut crate::write::Desk| {
             desk.batch(Actor::User, "added by hand", |batch| {
                 let project = place.map(|place| batch.project(&place)).transpose()?.flatten();
@@ -117,7 +117,11 @@ impl Engine {
                 drafts.into_iter().map(add).collect()
             })
         };
-        self.writer.run(work).await
+        let added = self.writer.run(work).await;
+        if is_bulk {
+            crate::platform::release_code();
+        }
+        added
     }
 }
 

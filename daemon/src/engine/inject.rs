@@ -76,7 +76,8 @@ impl Engine {
             (self.index.read(), self.weights.read(), self.config().recall, self.clock.now());
         let sight = Sight::new(&index, view);
         let query = Query::new(&index, prompt, now.date(), &weights);
-        let hits = gate::without_near_misses(rank(&sight, &query, &weights, limits.hits, now.ms));
+        let hits =
+            gate::admissible(&query, rank(&sight, &query, &weights, limits.hits, now.ms), &weights);
         let mut hits = gate::pass(
             &index,
             &query,

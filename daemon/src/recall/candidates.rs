@@ -34,6 +34,13 @@ pub fn gather(sight: &Sight, query: &Query, best: &[RecordId]) -> Vec<RecordId> 
         }
     }
     ids.extend(said_then(sight, query));
+    if best.is_empty() && !query.speakers.is_empty() {
+        // "What did Ada say?" has nothing else to go by.
+        let latest = (0..index.records.len() as RecordId).rev().take(20_000);
+        ids.extend(
+            latest.filter(|&id| query.speakers.contains(&index.record(id).speaker)).take(DATED),
+        );
+    }
     ids.sort_unstable();
     ids.dedup();
     ids.retain(|&id| sight.sees(id));
@@ -52,7 +59,9 @@ fn walk(
 }
 
 fn is_by_whom_asked(index: &Index, query: &Query, id: RecordId) -> bool {
-    query.speakers.is_empty() || query.speakers.contains(&index.record(id).speaker)
+    query.speakers.is_empty()
+        || index.record(id).speaker == 0
+        || query.speakers.contains(&index.record(id).speaker)
 }
 
 fn near_in_meaning(sight: &Sight, query: &Query, count: usize) -> Vec<RecordId> {

@@ -19,10 +19,17 @@ named_enum!(
         ConversationCoverage = "conversation_coverage",
         Telling = "telling",
         MostTelling = "most_telling",
+Subject = "subject",
+SubjectCoverage = "subject_coverage",
+TwoMatches = "two_matches",
+
+OneWord = "one_word",
+GenericOrder = "generic_order",
         Phrase = "phrase",
         Density = "density",
         MemoryCoverage = "memory_coverage",
-        Memory = "memory",
+
+Memory = "memory",
         Speaker = "speaker",
         Date = "date",
         Meaning = "meaning",
@@ -50,7 +57,7 @@ const JUDGED_HITS: usize = 3;
 /// Scores are log-odds: a hit this far behind the best is a twentieth as likely to be what is wanted.
 const MARGIN: f32 = 3.0;
 
-/// The hits that are worth injecting, if any is. Near misses must be gone from `hits`; see `without_near_misses`.
+/// The hits that are worth injecting, if any is. They must have been through `admissible`.
 pub fn pass(
     index: &Index,
     query: &Query,
@@ -78,9 +85,25 @@ pub fn pass(
     hits
 }
 
-/// A look-alike of the identifier asked for would mislead a model that did not ask for it.
-pub fn without_near_misses(mut hits: Vec<Hit>) -> Vec<Hit> {
-    hits.retain(|hit| hit.signal(Signal::NearMiss) == 0.0);
+/// Drops what must not be injected however sure the gate is.
+pub fn admissible(query: &Query, mut hits: Vec<Hit>, weights: &Weights) -> Vec<Hit> {
+    // A look-alike of the identifier asked for would mislead, and what was far behind it fits no better without it.
+    let is_near_miss = |hit: &Hit| hit.signal(Signal::NearMiss) > 0.0;
+    let unpenalised = hits
+        .iter()
+        .filter(|hit| is_near_miss(hit))
+        .map(|hit| hit.score - weights.signals.get(Signal::NearMiss));
+    let floor = unpenalised.fold(f32::MIN, f32::max) - MARGIN;
+    // One common word, out of a prompt that says more, is a coincidence.
+    let is_coincidence = |hit: &Hit| {
+        let mask = hit.overlap.window_mask;
+        let has_support = hit.signal(Signal::Meaning) > 0.9 || hit.signal(Signal::Speaker) > 0.0;
+        mask.count_ones() == 1
+            && !query.terms[mask.trailing_zeros() as usize].is_subject
+            && 2.5 * hit.overlap.telling < query.telling
+            && !has_support
+    };
+    hits.retain(|hit| !is_near_miss(hit) && hit.score >= floor && !is_coincidence(hit));
     hits
 }
 
@@ -93,6 +116,9 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
     let mut raise =
         |clue: Clue, value: f32| clues[clue as usize] = f32::max(clues[clue as usize], value);
     let telling = |mask: Mask| query.sum(mask, |term| term.telling);
+    let subjects = |mask: Mask| query.sum(mask, |term| f32::from(term.is_subject) * term.telling);
+    let all_subjects: f32 =
+        query.terms.iter().filter(|term| term.is_subject).map(|term| term.telling).sum();
     let share = |part: f32| (part / query.telling.max(0.01)).min(1.0);
     for hit in hits.iter().take(JUDGED_HITS) {
         let overlap = &hit.overlap;
@@ -121,8 +147,28 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
         let is_statement =
             !record.is_turn() || record.has(Record::FROM_USER) && index.summary.live_passages < 100;
         raise(Clue::Memory, f32::from(is_statement && overlap.mask != 0));
-        raise(Clue::MemoryCoverage, f32::from(is_statement) * share(overlap.telling));
-        raise(Clue::Date, hit.signal(Signal::SaidThen));
+        // All of a prompt that says little is still little.
+        raise(
+            Clue::MemoryCoverage,
+            f32::from(is_statement) * overlap.telling / query.telling.max(0.8),
+        );
+
+        raise(Clue::Speaker, f32::from(hit.signal(Signal::Speaker) > 0.0));
+        // A date alone is a clue only where it is all that is asked about: "what did we do yesterday?"
+        let is_all_asked =
+            query.cues.points_back && all_subjects == 0.0 && query.programming_share == 0.0;
+        raise(
+            Clue::Date,
+            hit.signal(Signal::SaidThen)
+                * if is_all_asked { 1.0 } else { share(subjects(overlap.mask)) },
+        );
+        raise(Clue::Subject, (firmness * subjects(overlap.mask)).ln_1p());
+        raise(
+            Clue::SubjectCoverage,
+            firmness * subjects(overlap.window_mask) / all_subjects.max(0.5),
+        );
+
+        raise(Clue::TwoMatches, f32::from(overlap.mask.count_ones() >= 2) * firmness);
         raise(Clue::Meaning, hit.signal(Signal::Meaning));
         raise(Clue::ForeignMeaning, hit.signal(Signal::ForeignMeaning));
     }
@@ -134,9 +180,9 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
         .sum();
     let size = ((index.summary.live_passages as f32).ln_1p() / 8.0).min(1.0);
     let cues = query.cues;
+
     for (clue, value) in [
         (Clue::Bias, 1.0),
-        (Clue::Speaker, f32::from(!query.speakers.is_empty())),
         (Clue::HasTable, f32::from(query.probe.is_some())),
         (Clue::KnownShare, share(known)),
         // In a large store, a word that nobody has said points elsewhere.
@@ -146,6 +192,8 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
         (Clue::StoreSize, size),
         (Clue::Question, cues.is_question.into()),
         (Clue::Order, cues.is_order.into()),
+        (Clue::GenericOrder, f32::from(cues.is_order) * query.programming_share),
+        (Clue::OneWord, f32::from(query.word_count == 1)),
         (Clue::Ours, cues.is_about_ours.into()),
         (Clue::FirstPerson, cues.is_first_person.into()),
         (Clue::PointsHere, cues.points_here.into()),

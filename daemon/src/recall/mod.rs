@@ -3,14 +3,17 @@
 mod candidates;
 pub mod gate;
 pub mod index;
+mod judge;
 pub mod pack;
 mod query;
 mod rank;
 mod scan;
 mod signals;
+mod term;
 mod variants;
 mod view;
 mod weights;
+mod words;
 
 pub use query::Query;
 pub use rank::{Hit, rank};

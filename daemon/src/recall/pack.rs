@@ -1,6 +1,7 @@
 //! Choosing what goes into a limited context: varied hits, shared out among five tiers.
 
 use super::index::Index;
+use super::index::layout::Record;
 use super::rank::Hit;
 use crate::model::Kind;
 
@@ -54,11 +55,12 @@ pub fn diversify(index: &Index, mut hits: Vec<Hit>, lambda: f32, count: usize) -
             break;
         };
         let (words, hit, _) = left.remove(next);
-        left.retain_mut(|(other, _, likeness)| {
+        let negates = |hit: &Hit| index.record(hit.record).has(Record::NEGATES);
+        left.retain_mut(|(other, other_hit, likeness)| {
             let shared = other.iter().filter(|word| words.binary_search(word).is_ok()).count();
             *likeness =
                 likeness.max(shared as f32 / (words.len() + other.len() - shared).max(1) as f32);
-            shared < other.len() || *likeness < 0.8
+            shared < other.len() || *likeness < 0.8 || negates(other_hit) != negates(&hit)
         });
         chosen.push(hit);
     }

@@ -5,15 +5,16 @@ use std::cell::RefCell;
 use super::candidates;
 use super::index::Index;
 use super::index::layout::{PassageId, Record, RecordId};
+use super::judge::{Judge, Overlap};
 use super::query::Query;
 use super::scan::Scan;
-use super::signals::{Judge, Overlap, Signal, Signals};
+use super::signals::{Signal, Signals};
 use super::view::Sight;
 use super::weights::Weights;
-use crate::model::DAY_MS;
 
 /// A search measures at least this many matches.
 const SEARCH_MATCHES: usize = 36;
+const A_WHILE_MS: i64 = 10 * 60 * 1000;
 
 #[derive(Clone, Debug)]
 pub struct Hit {
@@ -135,7 +136,7 @@ fn lift_latest(index: &Index, query: &Query, hits: &mut [Hit], weights: &Weights
     let is_later_on_it = |hit: &&mut Hit| {
         is_statement(hit)
             && hit.overlap.mask & mask == mask
-            && index.record(hit.record).time_ms > time_ms + DAY_MS
+            && index.record(hit.record).time_ms > time_ms + A_WHILE_MS
     };
     if let Some(latest) = hits
         .iter_mut()

@@ -74,6 +74,9 @@ pub struct Scan {
     passages: Cells,
     pub threads: Vec<ThreadCell>,
     touched_threads: Vec<ThreadId>,
+    /// Scratch space, which in a large store is too big to allocate each time.
+    owners: Vec<ThreadId>,
+    ranked: Vec<Reverse<u64>>,
     /// By word: its place in `variants`, plus one.
     word_variants: Vec<u16>,
     /// Each with its term.
@@ -98,7 +101,7 @@ impl Scan {
         self.threads.resize(index.threads.len(), ThreadCell::default());
         self.word_variants.resize(index.vocabulary.len(), 0);
         // Terms come rarest first. Past this much work, the commonest would add only time.
-        let mut budget = 50_000 + index.passages.len() / 3;
+        let mut budget = 50_000 + index.passages.len() / 8;
         for (bit, term) in query.terms.iter().enumerate() {
             for variant in term.variants.iter().rev() {
                 self.variants.push((*variant, bit as u8));
@@ -129,7 +132,7 @@ impl Scan {
     fn add_term(&mut self, index: &Index, query: &Query, bit: usize) {
         let (term, flag, saturation) = (&query.terms[bit], 1 << bit, &*SATURATION);
         let excluded = if term.is_piece { Posting::PIECE } else { 0 };
-        let (mut threads, mut owners) = (Vec::new(), Vec::new());
+        let (first_thread, owners) = (self.touched_threads.len(), &mut self.owners);
         for variant in &term.variants {
             let (postings, weight) =
                 (index.postings.get(variant.word), term.weight * variant.strength);
@@ -139,7 +142,7 @@ impl Scan {
             owners
                 .extend(postings.iter().map(|&posting| index.thread_of(Posting::passage(posting))));
             for (&posting, &id) in
-                postings.iter().zip(&owners).filter(|&(posting, _)| posting & excluded == 0)
+                postings.iter().zip(&*owners).filter(|&(posting, _)| posting & excluded == 0)
             {
                 let cell = self.passages.get_or_add(Posting::passage(posting));
                 if cell.terms.any & flag != 0 {
@@ -150,20 +153,20 @@ impl Scan {
 
                 let thread = &mut self.threads[id as usize];
                 if thread.count == 0.0 {
-                    threads.push(id);
+                    self.touched_threads.push(id);
                 }
                 // Many weak matches must not add up to a firm one.
                 thread.count += factor * variant.strength * variant.strength;
                 thread.terms |= terms.firm;
             }
         }
-        self.touched_threads.extend(&threads);
+        let threads = &self.touched_threads[first_thread..];
         let (k1, b, pivot) = (1.4, 0.7, 100.0);
         // A word that every conversation has does not tell them apart.
         let holders =
             threads.iter().filter(|&&id| self.threads[id as usize].terms & flag != 0).count();
         let weight = term.weight * (1.0 - holders as f32 / (index.threads.len() as f32 + 5.0));
-        for id in threads {
+        for &id in threads {
             let thread = &mut self.threads[id as usize];
             let half_way =
                 k1 * (1.0 - b + b * index.threads[id as usize].word_count as f32 / pivot);
@@ -174,8 +177,8 @@ impl Scan {
 
     /// The visible records with the best passages, best first. The date, the speaker and the
     /// user's voice count here already, or they would have nothing to lift later.
-    pub fn best_records(&self, sight: &Sight, query: &Query, count: usize) -> Vec<RecordId> {
-        let index = sight.index;
+    pub fn best_records(&mut self, sight: &Sight, query: &Query, count: usize) -> Vec<RecordId> {
+        let (index, mut ranked) = (sight.index, std::mem::take(&mut self.ranked));
         let lifted = |passage: PassageId| {
             let id = index.passages[passage as usize].record;
             let record = index.record(id);
@@ -194,7 +197,8 @@ impl Scan {
         let key = |&(passage, cell): &(PassageId, Cell)| {
             Reverse(u64::from(cell.score.to_bits()) << 32 | u64::from(passage))
         };
-        let mut ranked: Vec<_> = self.passages.cells.iter().map(key).collect();
+        ranked.clear();
+        ranked.extend(self.passages.cells.iter().map(key));
 
         // Records are far apart in memory, so only the leading passages' are looked at, and more only if those won't do.
         let (mut rest, mut best) = (&mut ranked[..], Vec::new());
@@ -218,6 +222,7 @@ impl Scan {
             best.dedup_by_key(|(_, id)| *id);
             step *= 4;
         }
+        self.ranked = ranked;
         keep_best(&mut best, count);
         best.into_iter().map(|(_, id)| id).collect()
     }

@@ -90,6 +90,11 @@ impl<'a> Lookup<'a> {
         self.variants.truncate(exact + MAX_LOOSE_VARIANTS);
     }
 
+    /// The store has it in writing, but only inside longer words.
+    pub fn is_only_inside(&self) -> bool {
+        self.variants.first().is_some_and(|best| best.strength >= 0.65 && !best.is_firm())
+    }
+
     /// Adds the stored words that are nearest in meaning, as long as they are not too common to tell much.
     pub fn add_neighbours(&mut self, meaning: &Meaning, vector: &WordVector) {
         // Cosines that earn no credit, and all of it.

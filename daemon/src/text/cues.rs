@@ -20,6 +20,7 @@ pub struct Cues {
     pub asks_when: bool,
     /// It tells what the speaker did: "I bought", "we've just moved".
     pub reports: bool,
+    pub negates: bool,
 }
 
 impl Cues {
@@ -64,6 +65,8 @@ impl Cues {
                 "explain" | "difference" | "example" | "erkläre" | "unterschied" => {
                     cues.asks_in_general = true
                 }
+                "not" | "no" | "t" | "never" | "nicht" | "kein" | "keine" | "nie" | "pas"
+                | "non" | "niet" | "inte" | "ikke" => cues.negates = true,
                 "when" | "wann" => cues.asks_when |= token.starts_sentence,
                 _ => {}
             }

@@ -247,7 +247,14 @@ pub fn read(tokens: &Tokens) -> (Reading, Vec<bool>) {
         };
         languages.0 |= Languages::ALL.iter().filter(is_told).collect::<Languages>().0;
     }
-    let is_stop = stops.iter().map(|stop| stop.languages.0 & stopping.0 != 0).collect();
+    // "Will" and "IT" are names.
+    let is_stop = stops
+        .iter()
+        .zip(tokens.iter())
+        .map(|(stop, (word, token))| {
+            stop.languages.0 & stopping.0 != 0 && !(token.is_capital && word.len() > 1)
+        })
+        .collect();
     (
         Reading { languages, sure, likely: sure.or((is_english && most == 1).then_some(main)) },
         is_stop,

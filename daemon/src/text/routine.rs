@@ -33,7 +33,12 @@ const PROGRAMMING: &str = "api app application argument array async attribute bi
     missing module name nested null number object option output package page parameter path pattern performance \
     pr process program project property python query read readme regex repo request response result route \
     script search service set slow snippet source start state statement step string struct style support syntax \
-    table task text timeout true type typo unit unused user valid value variable version warning";
+    table task text timeout true type typo unit unused user valid value variable version warning \
+    algorithm backend behavior behaviour browser callback cleanup click console coverage debug deprecated dev \
+    display documentation edge edit form frontend git global handle issue iterate label lint \
+    local main memory merge mock mode model network operator optional payload private public rebase reference release \
+    repository row runtime screen server setting setup size spec stack startup status sync temporary thread tool \
+    validation view";
 
 /// Words that shape a question, and that its answer does not repeat.
 const FRAMING: &str = "ago amount approximately call called current currently describe different earliest exactly first \

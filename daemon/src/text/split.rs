@@ -34,6 +34,8 @@ pub struct Token {
     pub offset: u32,
     pub form: Form,
     pub starts_sentence: bool,
+    /// It has a capital that no sentence's start explains.
+    pub is_capital: bool,
 }
 
 #[derive(Default)]
@@ -42,6 +44,7 @@ pub struct Tokens {
     items: Vec<Token>,
     offset: u32,
     starts_sentence: bool,
+    is_capital: bool,
 }
 
 impl Tokens {
@@ -70,6 +73,7 @@ impl Tokens {
             offset: self.offset,
             form,
             starts_sentence,
+            is_capital: self.is_capital,
         });
     }
 
@@ -123,6 +127,13 @@ impl Tokens {
         }
         let is_number = name.bytes().all(|b| b.is_ascii_digit());
         self.push(name, if is_in_path && is_number { Form::Piece } else { Form::Identifier });
+        // `db-02` is also written `db02`, and a commit by its first seven digits.
+        let has_letter = name.contains(char::is_alphabetic);
+        if has_letter && name.contains(['-', '_']) && name.len() < 32 {
+            self.push(&name.replace(['-', '_'], ""), Form::Joined);
+        } else if has_letter && name.len() > 7 && is_hex(name) {
+            self.push(&name[..7], Form::Joined);
+        }
         for group in name.split(['-', '_']) {
             let number = group.strip_prefix(['v', 'V']).unwrap_or(group);
             if is_dotted_number(number) {
@@ -178,6 +189,7 @@ pub fn split(text: &str) -> Tokens {
                 && gap.contains(' ');
         tokens.offset = (text.len() - from.len()) as u32;
 
+        tokens.is_capital = !tokens.starts_sentence && from.starts_with(char::is_uppercase);
         let length = if let Some(script) = from.chars().next().and_then(unspaced) {
             let run = prefix_while(from, |c| unspaced(c) == Some(script));
             tokens.push_characters(run, script);
@@ -319,7 +331,10 @@ mod tests {
     fn words_and_identifiers() {
         check("We won't use ZU\u{308}RICH... ok", "we t use zürich ok");
         check("192.168.1.10:8080, v1.2.3.", "=192.168.1.10:8080 =192.168.1.10 ~8080 =1.2.3");
-        check("SN-4471-A 16GB 9fceb02d0a", "=sn-4471-a ~sn ~4471 ~a =16gb ~16 ~gb =9fceb02d0a");
+        check(
+            "SN-4471-A 16GB 9fceb02d0a",
+            "=sn-4471-a +sn4471a ~sn ~4471 ~a =16gb ~16 ~gb =9fceb02d0a +9fceb02",
+        );
         check(
             "getHTTPUserById user_id URLs",
             "+gethttpuserbyid get http user by id +userid user id urls",

@@ -9,7 +9,7 @@ use crate::descent::{add_scaled, minimise};
 use crate::stores::{Asked, Loaded};
 
 /// A missed memory costs more than a needless one.
-const ANSWER_IMPORTANCE: f32 = 2.5;
+const ANSWER_IMPORTANCE: f32 = 5.0;
 
 /// `None` where the gate is never asked.
 fn clues(store: &Asked, prompt: &str, weights: &Weights) -> Option<Clues> {
@@ -19,7 +19,7 @@ fn clues(store: &Asked, prompt: &str, weights: &Weights) -> Option<Clues> {
         weights,
         Recall::default().top_k as usize,
     );
-    let hits = gate::without_near_misses(hits);
+    let hits = gate::admissible(&query, hits, weights);
     (!hits.is_empty() && !is_trivial(prompt)).then(|| gate::clues(&store.index, &query, &hits))
 }
 
@@ -29,6 +29,8 @@ pub fn fit(sets: &[Loaded], weights: &Weights) -> Clues {
         .iter()
         .find(|loaded| loaded.set.name.starts_with("work"))
         .map_or(&[][..], |work| &work.stores[0].corpus.silent);
+    let generic: Vec<_> =
+        include_str!("../data/work/generic.txt").lines().map(String::from).collect();
     let mut examples: Vec<(Clues, f32, f32)> = Vec::new();
     for loaded in sets {
         let (share, is_own) = match loaded.set.name.split([' ', ',']).next() {
@@ -54,6 +56,11 @@ pub fn fit(sets: &[Loaded], weights: &Weights) -> Clues {
             1.0,
             share * ANSWER_IMPORTANCE,
         );
+        add(
+            stores().flat_map(|store| generic.iter().map(move |it| (store, it))).collect(),
+            0.0,
+            share * if is_own { 1.0 } else { 0.3 },
+        );
         // The public off-topic prompts are kept for reporting; our coding prompts stand in for them.
         add(
             stores()
@@ -64,7 +71,7 @@ pub fn fit(sets: &[Loaded], weights: &Weights) -> Clues {
                 })
                 .collect(),
             0.0,
-            share,
+            share * if is_own { 1.25 } else { 1.0 },
         );
     }
     minimise(

@@ -36,7 +36,9 @@ impl Document {
         let record = &mut document.record;
         let first_name =
             |speaker: &str| split(speaker).iter().next().map(|(name, _)| speaker_key(name));
-        record.speaker = turn.speaker.as_deref().and_then(first_name).unwrap_or(0);
+        // A role is no name: "user" in a prompt does not ask who said it.
+        let name = turn.speaker.as_deref().filter(|&speaker| Role::parse(speaker).is_none());
+        record.speaker = name.and_then(first_name).unwrap_or(0);
         record.flags |= flag(Record::FROM_USER, turn.role == Role::User)
             | flag(Record::IS_NOISE, turn.is_echo || cues::is_trivial(&turn.text));
         document
@@ -56,7 +58,8 @@ impl Document {
             .unwrap_or(categories.len() - 1) as u8;
         record.age = memory.age as u8;
         // A memory is a statement, and usually about its owner, however it is phrased.
-        record.flags = Record::FIRST_PERSON
+        record.flags = record.flags & Record::NEGATES
+            | Record::FIRST_PERSON
             | Record::REPORTS
             | flag(Record::FROM_USER, matches!(memory.origin, Origin::User | Origin::Import))
             | flag(
@@ -91,7 +94,8 @@ impl Document {
                 cues.is_question && is_one_sentence && !text.contains(',') && text.len() < 100,
             )
             | flag(Record::FIRST_PERSON, cues.is_first_person)
-            | flag(Record::REPORTS, cues.reports);
+            | flag(Record::REPORTS, cues.reports)
+            | flag(Record::NEGATES, cues.negates);
         if let Some(mention) = dates::first_mention(&analysis.tokens, time.date())
             && let Ok(from) = i16::try_from(mention.period.first - record.day)
         {

@@ -48,6 +48,8 @@ impl Record {
     pub const IS_PRIVATE: u8 = 32;
     /// It tells what its speaker did.
     pub const REPORTS: u8 = 64;
+    /// "Not" is a stop word, yet it makes the same words say the opposite.
+    pub const NEGATES: u8 = 128;
 
     pub fn has(&self, flag: u8) -> bool {
         self.flags & flag != 0

@@ -168,16 +168,33 @@ fn products(levels: &Levels, parts: &[i16; DIMENSIONS]) -> i32 {
     sum
 }
 
-/// Compiled for each set of vector instructions; the best that the processor has is chosen at run time.
+const BLOCK: usize = 32;
+
+#[inline(always)]
+fn differing_signs(a: &Signs, b: &Signs) -> u8 {
+    ((a[0] ^ b[0]).count_ones() + (a[1] ^ b[1]).count_ones()) as u8
+}
+
+/// For each block of codes, the fewest signs in which one of them differs. Compiled for
+/// each set of vector instructions; the best that the processor has is chosen at run time.
 #[multiversion(targets(
     "x86_64+avx512f+avx512bw+avx512vl+avx512vpopcntdq",
     "x86_64+avx2+popcnt",
     "x86_64+popcnt"
 ))]
-fn count_differing(codes: &[Signs], wanted: &Signs, distances: &mut [u8]) {
-    for (code, distance) in codes.iter().zip(distances) {
-        *distance = ((code[0] ^ wanted[0]).count_ones() + (code[1] ^ wanted[1]).count_ones()) as u8;
+fn least_differing(codes: &[Signs], wanted: &Signs) -> Vec<u8> {
+    let mut leasts = Vec::with_capacity(codes.len().div_ceil(BLOCK));
+    let mut distances = [u8::MAX; 32 * BLOCK];
+    for stretch in codes.chunks(distances.len()) {
+        for (code, distance) in stretch.iter().zip(&mut distances) {
+            *distance = differing_signs(code, wanted);
+        }
+        distances[stretch.len()..].fill(u8::MAX);
+        for block in &distances.as_chunks::<BLOCK>().0[..stretch.len().div_ceil(BLOCK)] {
+            leasts.push(block.iter().fold(u8::MAX, |least, &distance| least.min(distance)));
+        }
     }
+    leasts
 }
 
 /// Up to `count` admitted codes that differ least from `wanted`, and in fewer than `limit` signs. Of equals, the later.
@@ -188,12 +205,7 @@ fn closest(
     limit: u32,
     admits: &dyn Fn(u32) -> bool,
 ) -> Vec<u32> {
-    const BLOCK: usize = 32;
-    let mut distances = vec![u8::MAX; codes.len().next_multiple_of(BLOCK)];
-    count_differing(codes, wanted, &mut distances);
-    let blocks = distances.as_chunks::<BLOCK>().0;
-    let leasts: Vec<u8> =
-        blocks.iter().map(|block| block.iter().copied().fold(u8::MAX, u8::min)).collect();
+    let leasts = least_differing(codes, wanted);
     let mut blocks_within = [0; 256];
     leasts.iter().for_each(|&least| blocks_within[usize::from(least)] += 1);
 
@@ -209,12 +221,10 @@ fn closest(
             .map_or(limit as u8, |(to, _)| to);
         let mut near = Vec::new();
         for (number, _) in leasts.iter().enumerate().filter(|&(_, &least)| least < to) {
-            let members = blocks[number].iter().zip((number * BLOCK) as u32..);
-            near.extend(
-                members
-                    .filter(|(distance, _)| (from..to).contains(distance))
-                    .map(|(&distance, id)| (distance, Reverse(id))),
-            );
+            let members = (number * BLOCK..codes.len())
+                .take(BLOCK)
+                .map(|id| (differing_signs(&codes[id], wanted), Reverse(id as u32)));
+            near.extend(members.filter(|(distance, _)| (from..to).contains(distance)));
         }
         near.sort_unstable();
         let admitted = near
