@@ -3,6 +3,7 @@
 //! A query compares sign bits with every passage, then scores the nearest few by their 4-bit codes.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 use std::sync::Arc;
 
 use bytemuck::{Pod, Zeroable};
@@ -171,8 +172,8 @@ fn products(levels: &Levels, parts: &[i16; DIMENSIONS]) -> i32 {
 const BLOCK: usize = 32;
 
 #[inline(always)]
-fn differing_signs(a: &Signs, b: &Signs) -> u8 {
-    ((a[0] ^ b[0]).count_ones() + (a[1] ^ b[1]).count_ones()) as u8
+fn differing_signs(a: &Signs, b: &Signs) -> u64 {
+    u64::from((a[0] ^ b[0]).count_ones()) + u64::from((a[1] ^ b[1]).count_ones())
 }
 
 /// For each block of codes, the fewest signs in which one of them differs. Compiled for
@@ -183,18 +184,44 @@ fn differing_signs(a: &Signs, b: &Signs) -> u8 {
     "x86_64+popcnt"
 ))]
 fn least_differing(codes: &[Signs], wanted: &Signs) -> Vec<u8> {
-    let mut leasts = Vec::with_capacity(codes.len().div_ceil(BLOCK));
-    let mut distances = [u8::MAX; 32 * BLOCK];
-    for stretch in codes.chunks(distances.len()) {
-        for (code, distance) in stretch.iter().zip(&mut distances) {
-            *distance = differing_signs(code, wanted);
+    let (blocks, rest) = codes.as_chunks::<BLOCK>();
+    let mut leasts = vec![u8::MAX; codes.len().div_ceil(BLOCK)];
+    for (block, least) in blocks.iter().zip(&mut leasts) {
+        // In 64-bit lanes throughout, or the compiler spends its time narrowing them.
+        let mut fewest = u64::MAX;
+        for code in block {
+            fewest = fewest.min(differing_signs(code, wanted));
         }
-        distances[stretch.len()..].fill(u8::MAX);
-        for block in &distances.as_chunks::<BLOCK>().0[..stretch.len().div_ceil(BLOCK)] {
-            leasts.push(block.iter().fold(u8::MAX, |least, &distance| least.min(distance)));
-        }
+        *least = fewest as u8;
+    }
+    for code in rest {
+        leasts[blocks.len()] = leasts[blocks.len()].min(differing_signs(code, wanted) as u8);
     }
     leasts
+}
+
+/// The codes whose distance from `wanted` is in the range.
+#[multiversion(targets("x86_64+avx2+popcnt", "x86_64+popcnt"))]
+fn within(
+    codes: &[Signs],
+    wanted: &Signs,
+    leasts: &[u8],
+    distances: Range<u8>,
+) -> Vec<(u8, Reverse<u32>)> {
+    let mut near = Vec::new();
+    for (number, &least) in leasts.iter().enumerate() {
+        if least < distances.end {
+            for (id, code) in (number * BLOCK..)
+                .zip(&codes[number * BLOCK..codes.len().min((number + 1) * BLOCK)])
+            {
+                let distance = differing_signs(code, wanted) as u8;
+                if distances.contains(&distance) {
+                    near.push((distance, Reverse(id as u32)));
+                }
+            }
+        }
+    }
+    near
 }
 
 /// Up to `count` admitted codes that differ least from `wanted`, and in fewer than `limit` signs. Of equals, the later.
@@ -219,13 +246,7 @@ fn closest(
         let to = totals
             .find(|&(to, total)| to > from && total >= wanted_blocks)
             .map_or(limit as u8, |(to, _)| to);
-        let mut near = Vec::new();
-        for (number, _) in leasts.iter().enumerate().filter(|&(_, &least)| least < to) {
-            let members = (number * BLOCK..codes.len())
-                .take(BLOCK)
-                .map(|id| (differing_signs(&codes[id], wanted), Reverse(id as u32)));
-            near.extend(members.filter(|(distance, _)| (from..to).contains(distance)));
-        }
+        let mut near = within(codes, wanted, &leasts, from..to);
         near.sort_unstable();
         let admitted = near
             .into_iter()
