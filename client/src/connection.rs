@@ -25,6 +25,7 @@ pub fn caller() -> Caller {
             .filter(|name| !name.is_empty())
             .unwrap_or(DEFAULT_NAMESPACE.into()),
         internal: env::var_os(LOOP_GUARD_VARIABLE).is_some_and(|value| value == "1"),
+        chat: env::var("AGY_TELEGRAM_CHAT_ID").ok().filter(|chat| !chat.is_empty()),
     }
 }
 

@@ -52,6 +52,12 @@ pub enum Command {
     /// Erase memories or turns for good
     #[command(after_help = "Example:\n  memctl forget db.port")]
     Forget(Forget),
+    /// Keep what is said from now on off the record, in every agent
+    #[command(after_help = "Example:\n  memctl pause")]
+    Pause,
+    /// Capture conversations again
+    #[command(after_help = "Example:\n  memctl resume")]
+    Resume,
     /// Read conversations or an export
     #[command(after_help = "Example:\n  memctl import chats.jsonl")]
     Import(Import),

@@ -23,6 +23,21 @@ pub struct Caller {
     pub namespace: String,
     /// The caller runs inside one of memd's own LLM calls.
     pub internal: bool,
+    /// The Telegram chat that the conversation comes from, as `CHAT` or `CHAT:THREAD`.
+    #[serde(default)]
+    pub chat: Option<String>,
+}
+
+impl Caller {
+    /// The user, at work in this folder.
+    pub fn at(folder: &str) -> Self {
+        Self {
+            folder: folder.into(),
+            namespace: DEFAULT_NAMESPACE.into(),
+            internal: false,
+            chat: None,
+        }
+    }
 }
 
 #[derive(Debug, Encode, Decode)]

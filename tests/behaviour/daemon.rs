@@ -140,11 +140,7 @@ fn sighup_reloads_and_sigterm_drains() {
     assert_eq!(user.json(&["status"])["llm"], "agy");
 
     // A client that is halfway through its request when the signal comes is still answered.
-    let caller = memd_proto::message::Caller {
-        folder: "/".into(),
-        namespace: "default".into(),
-        internal: false,
-    };
+    let caller = memd_proto::message::Caller::at("/");
     let action = memd_proto::message::Action::Command {
         command: Box::new(memd_proto::command::Command::Status),
         json: true,

@@ -11,6 +11,7 @@ mod forget;
 mod hooks;
 mod inject;
 mod meaning;
+mod off_record;
 mod scope;
 mod search;
 mod setup;

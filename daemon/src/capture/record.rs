@@ -16,7 +16,7 @@ use super::sitting::Sitting;
 use super::{Event, Phase, adapter, conversation};
 use crate::model::Actor;
 use crate::project::Locator;
-use crate::store::{RowId, Transcript};
+use crate::store::{RowId, Transcript, Usage};
 use crate::write::{Batch, Desk};
 
 /// Bounds the memory and the transaction that a long outage's spool takes.
@@ -44,6 +44,8 @@ impl Recorder {
             desk.batch(Actor::Agent, "captured", |batch| {
                 notes.iter().try_for_each(|note| match *note {
                     Note::Injected { conversation, record, tokens } => {
+                        let usage = Usage { injected_tokens: tokens.into(), ..Usage::default() };
+                        batch.store.add_usage(batch.now.date(), usage)?;
                         batch.store.add_injection(conversation, record, tokens)
                     }
                     Note::Compacted { conversation } => batch.store.clear_injections(conversation),
@@ -89,6 +91,9 @@ impl Recorder {
         };
         let conversation = conversation(&call.caller.namespace, call.host, &event.conversation);
         let row = batch.store.ensure_conversation(&conversation)?;
+        if let Some(chat) = &call.caller.chat {
+            batch.store.set_conversation_chat(row, chat)?;
+        }
         let new = || Transcript {
             conversation: row,
             folder: event.folder.clone(),

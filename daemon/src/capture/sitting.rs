@@ -11,7 +11,7 @@ use memd_proto::redact::Redacted;
 
 use super::clean::is_internal_prompt;
 use super::{Adapter, Event, Item, Message, Phase, transcript};
-use crate::model::{Conversation, MAX_TEXT_BYTES, Moment, Role, ToolCall, Turn, Uid};
+use crate::model::{Conversation, MAX_TEXT_BYTES, Moment, Role, Tombstone, ToolCall, Turn, Uid};
 use crate::project::Locator;
 use crate::store::{RowId, Source, Transcript};
 use crate::text::{Gist, clipped, cues};
@@ -112,6 +112,7 @@ impl<'a> Sitting<'a> {
         if self.state.is_internal {
             return Ok(());
         }
+        self.state.is_off_record[source as usize] &= message.role == Role::Assistant;
         let store = self.batch.store;
         let uid = Uid::derived(&[
             "turn",
@@ -137,12 +138,13 @@ impl<'a> Sitting<'a> {
             .folder
             .as_deref()
             .filter(|folder| Path::new(folder).exists())
-            .unwrap_or(&self.folder);
+            .unwrap_or(&self.folder)
+            .to_owned();
         let place = self.locator.locate_moved(|| Some(self.state.folder.clone()), folder.as_ref());
         // Hosts write UTC, but "yesterday" is meant in the local day.
         let written =
             message.time.and_then(|time| Moment::parse(&time, &self.batch.clock.zone).ok());
-        let turn = Turn {
+        let mut turn = Turn {
             uid,
             conversation: self.conversation.uid,
             reference: None,
@@ -154,13 +156,44 @@ impl<'a> Sitting<'a> {
             is_echo: message.role == Role::Assistant && self.is_echo(&text)?,
             text,
             machine: self.batch.machine.into(),
-            project: self.batch.project(&place)?,
+            project: None,
             branch: message.branch.or_else(|| place.branch()),
             tools: Vec::new(),
         };
+        if self.keeps_off_record(&turn, folder.as_ref(), source)? {
+            return self.move_to(None);
+        }
+        turn.project = self.batch.project(&place)?;
         let row = self.batch.add_turn(self.row, &turn, !turn.is_echo)?;
         row.map_or(Ok(()), |row| store.add_sighting(uid, row, source))?;
         self.move_to(row)
+    }
+
+    /// If the turn is off the record, leaves a tombstone, so that no later read or fork brings it in.
+    fn keeps_off_record(&mut self, turn: &Turn, folder: &Path, source: Source) -> Result<bool> {
+        let batch = self.batch;
+        // The other source brings the same message under another id, and perhaps with no time.
+        let seen_in = |source: Source| {
+            Uid::derived(&["off the record", source.name(), &turn.fingerprint().to_string()])
+        };
+        let other = if source == Source::Payload { Source::Transcript } else { Source::Payload };
+        let is_twin = batch.store.remove_tombstone(seen_in(other))?;
+        let is_repeat = batch.store.is_forgotten(turn.uid, None)?;
+        let mut is_off = is_twin || is_repeat || self.state.is_off_record[source as usize];
+        for folder in [folder, Path::new(&self.state.folder)] {
+            is_off |= batch.is_off_record(
+                turn.role,
+                &turn.text,
+                turn.time,
+                &self.locator.locate(folder),
+            )?;
+        }
+        self.state.is_off_record[source as usize] = is_off;
+        let sign = (!is_twin && !is_repeat).then(|| seen_in(source));
+        for uid in [turn.uid].into_iter().chain(sign).filter(|_| is_off) {
+            batch.store.add_tombstone(&Tombstone { uid, fingerprint: None })?;
+        }
+        Ok(is_off)
     }
 
     /// Moves on to a turn that is stored already, and fills it in if it came from a copy that was cut short.

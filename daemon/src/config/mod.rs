@@ -22,6 +22,7 @@ pub use input::decoded;
 pub struct Config {
     /// Absent, nothing leaves the machine.
     pub llm: Option<Llm>,
+    pub capture: Capture,
     pub distil: Distil,
     pub recall: Recall,
     pub http: Option<Http>,
@@ -96,6 +97,47 @@ impl TryFrom<LlmTable> for Llm {
             model: table.model,
             timeout_seconds: table.timeout_seconds.map_or(180, NonZeroU32::get),
         })
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Capture {
+    /// Nothing said in these, or below them, is stored.
+    pub excluded_folders: Vec<Folder>,
+    excluded_boards: Vec<String>,
+    /// Older turns are deleted. Absent, all are kept.
+    pub keep_days: Option<NonZeroU32>,
+}
+
+impl Capture {
+    /// By a kanban board's id or name.
+    pub fn excludes_board(&self, board: &str) -> bool {
+        let plain = |name: &str| name.trim().to_lowercase();
+        self.excluded_boards.iter().any(|excluded| plain(excluded) == plain(board))
+    }
+}
+
+/// A folder as the user wrote it and, if that leads through a link, where it really is.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub struct Folder([PathBuf; 2]);
+
+impl TryFrom<PathBuf> for Folder {
+    type Error = &'static str;
+
+    fn try_from(written: PathBuf) -> Result<Self, Self::Error> {
+        let path = expand_home(&written);
+        if !path.is_absolute() || path.to_string_lossy().contains('*') {
+            return Err("a folder starts with / or ~, and has no wildcard");
+        }
+        Ok(Self([path.canonicalize().unwrap_or_else(|_| path.clone()), path]))
+    }
+}
+
+impl Folder {
+    pub fn holds(&self, path: &Path) -> bool {
+        self.0.iter().any(|folder| path.starts_with(folder))
     }
 }
 

@@ -62,8 +62,10 @@ impl Engine {
     pub fn open(home: Home, clock: Clock) -> Result<(Self, JoinHandle<()>)> {
         let folders = home.folders()?;
         let config = Config::load(&folders.config_file())?;
+        let weights = RwLock::new(Weights::new(&config.recall));
+        let config = watch::Sender::new(Arc::new(config));
         let (table, table_problem) = open_table(&folders.word_vectors());
-        let desk = Desk::open(&folders, clock.clone(), table)?;
+        let desk = Desk::open(&folders, clock.clone(), config.subscribe(), table)?;
         let (index, reader) =
             (desk.index.clone(), Mutex::new(Store::open_for_reading(&folders.store())?));
         let recorder = Recorder {
@@ -71,8 +73,6 @@ impl Engine {
             locator: Arc::new(Locator::new(user_home().ok())),
         };
         let (writer, thread) = Writer::spawn(desk)?;
-        let weights = RwLock::new(Weights::new(&config.recall));
-        let config = watch::Sender::new(Arc::new(config));
         let engine = Self {
             distiller: Distiller::new(writer.clone(), clock.clone(), config.subscribe()),
             problems: Mutex::new(status::Problems { table: table_problem, ..Default::default() }),

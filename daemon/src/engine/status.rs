@@ -78,6 +78,12 @@ impl Engine {
         })
     }
 
+    /// What hooks have brought so far is stored first, under the old state.
+    pub async fn set_paused(&self, is_paused: bool) -> Result<()> {
+        self.settle().await;
+        self.writer.run(move |desk| desk.store.set_paused(is_paused, desk.clock.now_ms())).await
+    }
+
     /// `None` without an LLM.
     pub async fn flush(&self) -> Result<Option<Outcome>> {
         self.settle().await;
@@ -93,6 +99,10 @@ impl Engine {
             .flatten()
             .cloned()
             .collect();
+        warnings.extend(store.paused_since()?.map(|since_ms| {
+            let date = self.clock.at(since_ms).date();
+            format!("memd has been paused since {date}, and keeps nothing that is said until `memctl resume`.")
+        }));
         for &host in Host::value_variants() {
             warnings.extend(health::unreadable_transcripts(store, host)?);
         }

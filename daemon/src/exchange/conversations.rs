@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use memd_proto::home::expand_home;
 use memd_proto::message::Caller;
 use memd_proto::redact::Redacted;
@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::import::{Format, Imported};
 use crate::config::Clock;
 use crate::model::{Actor, Conversation, MAX_TEXT_BYTES, Moment, Role, Turn, Uid};
-use crate::project::Locator;
+use crate::project::{Locator, Place};
 use crate::store::RowId;
 use crate::write::Desk;
 
@@ -22,7 +22,10 @@ pub struct Conversations {
     locator: Arc<Locator>,
     is_to_distil: bool,
     conversations: HashMap<String, (RowId, Uid)>,
-    projects: HashMap<String, Option<Uid>>,
+    /// By `cwd`, with the project once a turn has been stored there.
+    places: HashMap<String, (Place, Option<Option<Uid>>)>,
+    /// The conversations whose latest prompt was off the record.
+    off_record: HashSet<String>,
 }
 
 pub struct Said {
@@ -42,7 +45,8 @@ impl Conversations {
             locator,
             is_to_distil,
             conversations: HashMap::default(),
-            projects: HashMap::default(),
+            places: HashMap::default(),
+            off_record: HashSet::default(),
         }
     }
 }
@@ -111,6 +115,24 @@ impl Format for Conversations {
         let namespace = &self.caller.namespace;
         desk.batch(Actor::Import, "imported", |batch| {
             for Said { conversation: name, id, role, speaker, time, text, folder } in items {
+                let (place, project) = self.places.entry(folder).or_insert_with_key(|folder| {
+                    let path = Path::new(&self.caller.folder).join(expand_home(Path::new(folder)));
+                    (self.locator.locate(&path.components().collect::<PathBuf>()), None)
+                });
+                if role == Role::User {
+                    self.off_record.remove(&*name);
+                }
+                if self.off_record.contains(&*name)
+                    || batch.is_off_record(role, &text, time, place)?
+                {
+                    self.off_record.insert(name.to_string());
+                    imported.skipped += 1;
+                    continue;
+                }
+                let project = match project {
+                    Some(known) => *known,
+                    None => *project.insert(batch.project(place)?),
+                };
                 // Files reuse their ids, so only all of these together identify a turn.
                 let uid = Uid::derived(&[
                     "import",
@@ -139,15 +161,6 @@ impl Format for Conversations {
                             .or_insert((batch.store.ensure_conversation(&new)?, uid))
                     }
                 };
-                if !self.projects.contains_key(&folder) {
-                    let path: PathBuf = Path::new(&self.caller.folder)
-                        .join(expand_home(Path::new(&folder)))
-                        .components()
-                        .collect();
-                    self.projects
-                        .insert(folder.clone(), batch.project(&self.locator.locate(&path))?);
-                }
-                let (machine, project) = (batch.machine.into(), self.projects[&folder]);
                 let turn = Turn {
                     uid,
                     conversation,
@@ -156,7 +169,7 @@ impl Format for Conversations {
                     speaker,
                     time,
                     text,
-                    machine,
+                    machine: batch.machine.into(),
                     project,
                     branch: None,
                     tools: Vec::new(),

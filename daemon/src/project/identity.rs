@@ -70,6 +70,10 @@ impl Identity {
         }
     }
 
+    pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
+        self.folders.iter().filter_map(|alias| alias.strip_prefix(FOLDER)).map(Path::new)
+    }
+
     /// Runs git, once. A remote makes the root commit needless.
     pub fn learn_root(&self) {
         if let (None, Some(folder)) = (&self.remote, &self.common_folder) {

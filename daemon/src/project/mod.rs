@@ -13,6 +13,7 @@ use std::sync::Arc;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 
+use crate::config::Folder;
 pub use identity::{Identity, recognise_imported};
 
 /// Where a folder is, as far as memory goes.
@@ -21,11 +22,18 @@ pub struct Place {
     /// `None` in the home folder, which is no project.
     pub identity: Option<Arc<Identity>>,
     git_folder: Option<PathBuf>,
+    folder: PathBuf,
 }
 
 impl Place {
     pub fn is_repository(&self) -> bool {
         self.git_folder.is_some()
+    }
+
+    /// A worktree or local clone is also where its repository is.
+    pub fn is_within(&self, folder: &Folder) -> bool {
+        let homes = self.identity.iter().flat_map(|identity| identity.folders());
+        homes.chain([self.folder.as_path()]).any(|path| folder.holds(path))
     }
 
     pub fn branch(&self) -> Option<String> {
@@ -62,12 +70,13 @@ impl Locator {
             Some(repository) => Place {
                 identity: Some(Arc::new(Identity::of_repository(&repository))),
                 git_folder: Some(repository.git_folder),
+                folder: real_path(folder),
             },
             None => {
                 let folder = real_path(folder);
                 let identity =
                     (!self.is_no_project(&folder)).then(|| Arc::new(Identity::of_folder(&folder)));
-                Place { identity, git_folder: None }
+                Place { identity, git_folder: None, folder }
             }
         };
         let mut cache = self.cache.lock();

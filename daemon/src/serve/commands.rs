@@ -69,6 +69,17 @@ pub async fn run(
                 ids.iter().map(|id| format!("Forgot {}\n", id.short())).collect()
             })
         }
+        Command::Pause => {
+            show(json, &engine.set_paused(true).await.map(|()| json!({"paused": true}))?, |_| {
+                "Paused: nothing that is said is kept until `memctl resume`. Recall goes on.\n"
+                    .into()
+            })
+        }
+        Command::Resume => {
+            show(json, &engine.set_paused(false).await.map(|()| json!({"paused": false}))?, |_| {
+                "Capturing again\n".into()
+            })
+        }
         Command::Import(import) => {
             let imported = engine.import(caller, import, sender(Reply::Progress)).await?;
             notice = render::dangling_links(&imported);

@@ -26,6 +26,8 @@ pub struct Transcript {
     pub is_understood: Option<bool>,
     /// It is one of memd's own LLM runs.
     pub is_internal: bool,
+    /// For each `Source`: its latest prompt was off the record, and so are the replies to that.
+    pub is_off_record: [bool; 2],
 }
 
 fn read_transcript(row: &Row) -> rusqlite::Result<Transcript> {
@@ -39,6 +41,7 @@ fn read_transcript(row: &Row) -> rusqlite::Result<Transcript> {
         has_stopped: row.get(6)?,
         is_understood: row.get(7)?,
         is_internal: row.get(8)?,
+        is_off_record: [row.get(9)?, row.get(10)?],
     })
 }
 
@@ -87,7 +90,7 @@ impl Store {
 
     pub fn put_transcript(&self, it: &Transcript) -> Result<()> {
         self.run(
-            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 it.conversation,
                 it.folder,
@@ -98,6 +101,8 @@ impl Store {
                 it.has_stopped,
                 it.is_understood,
                 it.is_internal,
+                it.is_off_record[0],
+                it.is_off_record[1],
             ],
         )
         .map(drop)
@@ -141,7 +146,7 @@ impl Store {
     /// Each record in the conversation's context, and the tokens that it took.
     pub fn injections(&self, conversation: Uid) -> Result<Vec<(Uid, u32)>> {
         self.all(
-            "SELECT record, tokens FROM injections WHERE conversation = ?",
+            "SELECT record, tokens FROM injections WHERE conversation = ? AND tokens IS NOT NULL",
             [conversation],
             |row| row.try_into(),
         )
@@ -149,13 +154,33 @@ impl Store {
 
     pub fn add_injection(&self, conversation: Uid, record: Uid, tokens: u32) -> Result<()> {
         self.run(
-            "INSERT OR IGNORE INTO injections VALUES (?, ?, ?)",
+            "INSERT INTO injections VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tokens = ifnull(tokens, ?3)",
             (conversation, record, tokens),
         )
         .map(drop)
     }
 
     pub fn clear_injections(&self, conversation: Uid) -> Result<()> {
-        self.run("DELETE FROM injections WHERE conversation = ?", [conversation]).map(drop)
+        self.run("UPDATE injections SET tokens = NULL WHERE conversation = ?", [conversation])
+            .map(drop)
+    }
+
+    /// When the present pause began, if capture is paused.
+    pub fn paused_since(&self) -> Result<Option<i64>> {
+        self.optional("SELECT from_ms FROM pauses WHERE until_ms IS NULL", [], |row| row.get(0))
+    }
+
+    pub fn set_paused(&self, is_paused: bool, now_ms: i64) -> Result<()> {
+        let sql = match (is_paused, self.paused_since()?) {
+            (true, None) => "INSERT INTO pauses VALUES (?, NULL)",
+            (false, Some(_)) => "UPDATE pauses SET until_ms = ? WHERE until_ms IS NULL",
+            _ => return Ok(()),
+        };
+        self.run(sql, [now_ms]).map(drop)
+    }
+
+    pub fn was_paused_at(&self, time_ms: i64) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT 1 FROM pauses WHERE from_ms <= ?1 AND ifnull(?1 < until_ms, TRUE))";
+        self.value(sql, [time_ms])
     }
 }

@@ -189,6 +189,11 @@ impl Store {
             .map(drop)
     }
 
+    /// False if there was none.
+    pub fn remove_tombstone(&self, uid: Uid) -> Result<bool> {
+        Ok(self.run("DELETE FROM tombstones WHERE uid = ?", [uid])? > 0)
+    }
+
     pub fn tombstones(&self) -> Result<Vec<Tombstone>> {
         let read = |row: &Row| Ok(Tombstone { uid: row.get(0)?, fingerprint: row.get(1)? });
         self.all("SELECT uid, fingerprint FROM tombstones ORDER BY uid", [], read)

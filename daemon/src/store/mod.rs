@@ -9,6 +9,7 @@ mod migrate;
 mod projects;
 mod queue;
 mod turns;
+mod usage;
 
 use std::path::Path;
 use std::time::Duration;
@@ -21,6 +22,7 @@ pub use capture::{Source, Transcript};
 pub use log::Cursor;
 pub use queue::{Retry, Waiting};
 pub use turns::StoredTurn;
+pub use usage::Usage;
 
 /// A row's id: local to one store, and never reused.
 pub type RowId = u32;

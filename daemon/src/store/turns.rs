@@ -90,6 +90,14 @@ impl Store {
         self.last_row()
     }
 
+    pub fn conversation_chat(&self, row: RowId) -> Result<Option<String>> {
+        self.value("SELECT chat FROM conversations WHERE id = ?", [row])
+    }
+
+    pub fn set_conversation_chat(&self, row: RowId, chat: &str) -> Result<()> {
+        self.run("UPDATE conversations SET chat = ? WHERE id = ?", (chat, row)).map(drop)
+    }
+
     /// `None` if the turn is there already.
     pub fn insert_turn(&self, conversation: RowId, turn: &Turn) -> Result<Option<RowId>> {
         let inserted = self.run(

@@ -1,15 +1,16 @@
 //! The changes that a transaction can make. Each to a memory or link is logged.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use memd_proto::redact::Redacted;
 
 use super::Desk;
-use crate::config::Clock;
+use crate::config::{Clock, Config};
 use crate::model::{
-    Action, Actor, Change, End, Link, MAX_TEXT_BYTES, Memory, Moment, Standing, Subject, Tombstone,
-    Turn, Uid, Version, named_enum,
+    Action, Actor, Change, End, Link, MAX_TEXT_BYTES, Memory, Moment, Role, Standing, Subject,
+    Tombstone, Turn, Uid, Version, named_enum,
 };
 use crate::project::Place;
 use crate::store::{RowId, Store, StoredTurn};
@@ -19,6 +20,7 @@ named_enum!(Saved { Added = "added", Updated = "updated", Unchanged = "unchanged
 pub struct Batch<'a> {
     pub store: &'a Store,
     pub clock: &'a Clock,
+    pub config: Arc<Config>,
     pub now: Moment,
     pub machine: &'a str,
     uid: Uid,
@@ -35,6 +37,7 @@ impl<'a> Batch<'a> {
         Self {
             store,
             clock: &desk.clock,
+            config: desk.config(),
             now,
             machine,
             uid: Uid::random(),
@@ -63,6 +66,19 @@ impl<'a> Batch<'a> {
     pub fn rewrite_turn(&self, stored: &StoredTurn, text: &Redacted) -> Result<()> {
         self.store.set_turn_text(stored.row, text)?;
         self.log(Subject::Turn, stored.turn.uid, Action::Update, None)
+    }
+
+    /// Whether the user has asked that this is not kept. The replies to such a message are not kept either.
+    pub fn is_off_record(
+        &self,
+        role: Role,
+        text: &Redacted,
+        time: Moment,
+        place: &Place,
+    ) -> Result<bool> {
+        Ok(role == Role::User && text.had_private_part()
+            || self.config.capture.excluded_folders.iter().any(|folder| place.is_within(folder))
+            || self.store.was_paused_at(time.ms)?)
     }
 
     /// `None` if the turn is there already, or was forgotten.

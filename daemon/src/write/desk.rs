@@ -6,10 +6,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use memd_proto::home::Folders;
 use parking_lot::RwLock;
+use tokio::sync::watch;
 use tracing::{info, warn};
 
 use super::batch::Batch;
-use crate::config::Clock;
+use crate::config::{Clock, Config};
 use crate::model::{Actor, Uid};
 use crate::platform;
 
@@ -24,6 +25,7 @@ pub struct Desk {
     pub store: Store,
     pub index: Arc<RwLock<Index>>,
     pub clock: Clock,
+    config: watch::Receiver<Arc<Config>>,
     pub(super) device: Uid,
     pub(super) machine: String,
     folders: Folders,
@@ -32,7 +34,12 @@ pub struct Desk {
 }
 
 impl Desk {
-    pub fn open(folders: &Folders, clock: Clock, table: Option<Arc<Table>>) -> Result<Self> {
+    pub fn open(
+        folders: &Folders,
+        clock: Clock,
+        config: watch::Receiver<Arc<Config>>,
+        table: Option<Arc<Table>>,
+    ) -> Result<Self> {
         let store = Store::open_for_writing(&folders.store(), &folders.snapshots())?;
         let loaded = Index::load(&folders.index(), &store, table.clone()).inspect_err(|error| {
             if folders.index().exists() {
@@ -45,6 +52,7 @@ impl Desk {
             store,
             index,
             clock,
+            config,
             device,
             machine,
             folders: folders.clone(),
@@ -55,6 +63,10 @@ impl Desk {
             desk.tidy();
         }
         Ok(desk)
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        self.config.borrow().clone()
     }
 
     /// One transaction. When this returns, its changes are on disk and searchable.

@@ -31,6 +31,11 @@ impl Redacted {
     pub fn trusted(text: String) -> Self {
         Self(text)
     }
+
+    /// Whether its writer had put a part of it in `<private>` tags.
+    pub fn had_private_part(&self) -> bool {
+        self.0.contains("[redacted:private]")
+    }
 }
 
 impl Deref for Redacted {

@@ -30,7 +30,13 @@ const fn token(name: &'static str, cues: &'static [&'static str], pattern: &'sta
 const PASSWORD_CUES: &[&str] = &["passw", "passphrase", "pwd", "_pass", "kennwort", "pw:"];
 const KEY_CUES: &[&str] = &["secret", "token", "key", "session=", "\"auth\""];
 
-pub const RULES: [Rule; 31] = [
+pub const RULES: [Rule; 32] = [
+    // A tag that is never closed hides the rest. One in backticks is only being talked about.
+    token(
+        "private",
+        &["<private>"],
+        r"(?is)(?:^|[^`])(<private>.*?(?:</private>|$))|(<private>[^`].*?</private>)",
+    ),
     // A paste can be cut off before its END line.
     token(
         "private-key",

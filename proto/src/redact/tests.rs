@@ -5,6 +5,7 @@ use super::*;
 
 /// Rule, the text around the secret, and the secret. `@N` stands for N made-up characters.
 const SAMPLES: &[(&str, &str, &str)] = &[
+    ("private", "{}", "<Private>my diagnosis\nand more</private>"),
     (
         "private-key",
         "{}",
@@ -64,6 +65,7 @@ const SAMPLES: &[(&str, &str, &str)] = &[
 ];
 
 const NEAR_MISSES: &[&str] = &[
+    "wrap it in `<private>` and `</private>`",
     "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
     "sha256:e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
     "session 0b6f2c1e-5a77-4d0c-9a41-3f8e6d2b7c10",

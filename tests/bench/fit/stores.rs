@@ -48,8 +48,7 @@ impl<'a> Asked<'a> {
         }
         let clock = Clock::new(None);
         let (engine, writer) = Engine::open(home, clock.clone())?;
-        let caller =
-            Caller { folder: "/".into(), namespace: DEFAULT_NAMESPACE.into(), internal: false };
+        let caller = Caller::at("/");
         let input = |text: String| Input { path: "-".into(), bytes: Some(text.into()) };
         tokio::runtime::Builder::new_current_thread().build()?.block_on(async {
             engine

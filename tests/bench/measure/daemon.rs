@@ -10,7 +10,7 @@ use std::{fs, thread};
 use anyhow::{Context, Result, bail, ensure};
 use memd_proto::command::Command as Operation;
 use memd_proto::frame;
-use memd_proto::message::{Action, Caller, DEFAULT_NAMESPACE, Reply, Request};
+use memd_proto::message::{Action, Caller, Reply, Request};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -94,11 +94,7 @@ impl Daemon {
 
     /// One request over the socket, from connecting to having the reply.
     pub fn time_request(&self, operation: Operation) -> Result<Duration> {
-        let caller = Caller {
-            folder: self.project.to_string_lossy().into(),
-            namespace: DEFAULT_NAMESPACE.into(),
-            internal: false,
-        };
+        let caller = Caller::at(&self.project.to_string_lossy());
         let request = frame::encode(&Request {
             caller,
             action: Action::Command { command: operation.into(), json: true },

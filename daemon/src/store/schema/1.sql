@@ -24,7 +24,8 @@ CREATE TABLE conversations (
     uid BLOB NOT NULL UNIQUE,
     namespace TEXT NOT NULL,
     host TEXT NOT NULL,
-    name TEXT NOT NULL
+    name TEXT NOT NULL,
+    chat TEXT -- in Telegram
 ) STRICT;
 
 CREATE TABLE turns (
@@ -123,7 +124,9 @@ CREATE TABLE transcripts (
     last_hook_ms INTEGER NOT NULL,
     has_stopped INTEGER NOT NULL,
     is_understood INTEGER, -- NULL until the file has shown something
-    is_internal INTEGER NOT NULL
+    is_internal INTEGER NOT NULL,
+    is_payload_off_record INTEGER NOT NULL, -- in the latest exchange
+    is_transcript_off_record INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX transcripts_by_time ON transcripts (last_hook_ms);
 
@@ -135,11 +138,16 @@ CREATE TABLE sightings (
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX sightings_by_turn ON sightings (turn);
 
--- What a conversation's model has in its context already.
+CREATE TABLE pauses (
+    from_ms INTEGER NOT NULL,
+    until_ms INTEGER
+) STRICT;
+
+-- What each conversation's model has been given.
 CREATE TABLE injections (
     conversation BLOB NOT NULL,
     record BLOB NOT NULL,
-    tokens INTEGER NOT NULL,
+    tokens INTEGER, -- NULL once compaction has dropped it from the context
     PRIMARY KEY (conversation, record)
 ) STRICT, WITHOUT ROWID;
 
@@ -158,3 +166,12 @@ CREATE TABLE retries (
     retry_ms INTEGER NOT NULL,
     cause TEXT NOT NULL
 ) STRICT;
+
+CREATE TABLE usage (
+    day TEXT PRIMARY KEY, -- local
+    calls INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    cached INTEGER NOT NULL, -- of the input
+    injected INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
