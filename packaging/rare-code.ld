@@ -14,6 +14,8 @@ SECTIONS {
     *(.text._ZN6notify* .text.*inotify* .text.*tracing* .text.*signal_hook* .text.*file_rotate* .text.*3std7process*)
     *(.text.*jiff2tz2db* .text.*jiff..tz..db* .text.*jiff3fmt8friendly* .text.*aho_corasick6packed* .text.*aho_corasick..packed*)
     *(.text.*5store7migrate* .text.*5index4file* .text.*5write6forget* .text.*6engine4edit* .text.*6engine3add*)
+    *(.text.*daemon6upkeep* .text.*daemon..upkeep* .text.*6engine7history* .text.*6engine6forget* .text.*6engine4past*)
+    *(.text.*5write4undo* .text.*7project6survey* .text.*5store9snapshots* .text.*6render7history* .text.*6render7tending*)
     *(.text.*fts3* .text.*Fts3* .text.*fts5* .text.*Fts5* .text.*rtree* .text.*Rtree*)
   }
 } INSERT AFTER .text;

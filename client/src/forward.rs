@@ -5,7 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use memd_proto::command::{Command, Forget, Id, Input};
+use memd_proto::command::{Command, Forget, Input};
 use memd_proto::frame::MAX_BODY_BYTES;
 use memd_proto::home::Home;
 use memd_proto::message::{Action, Reply, Request};
@@ -87,15 +87,13 @@ fn send(home: &Home, command: Command, json: bool) -> Result<(Reply, Connection)
 }
 
 fn confirm(home: &Home, forget: &mut Forget) -> Result<()> {
-    if forget.yes || !terminal::can_ask() {
+    if forget.yes || forget.dry_run || !terminal::can_ask() {
         return Ok(());
     }
-    for id in &forget.ids {
-        match send(home, Command::Show(Id { id: id.clone() }), false)?.0 {
-            Reply::Done { output, .. } => terminal::notice(&output),
-            Reply::Failed(cause) => bail!(cause),
-            _ => {}
-        }
+    match send(home, Command::Forget(Forget { dry_run: true, ..forget.clone() }), false)?.0 {
+        Reply::Done { output, .. } => terminal::notice(output.trim_end()),
+        Reply::Failed(cause) => bail!(cause),
+        _ => bail!("memd did not say what would be erased"),
     }
     if !terminal::confirm("Erase for good?")? {
         bail!("nothing was erased");

@@ -24,6 +24,8 @@ mod distil;
 
 mod exchange;
 
+mod upkeep;
+
 pub mod engine;
 
 mod serve;

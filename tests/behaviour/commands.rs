@@ -102,12 +102,9 @@ fn episodes_learnings_links_and_pins() {
             .len(),
         1
     );
-    assert_eq!(
-        user.json(&["show", "episode:roof"])["links"],
-        json!([{"source": "house", "relation": "part_of", "target": "roof"}])
-    );
+    assert_eq!(user.links("episode:roof"), ["house part_of"]);
     user.ok(&[&["unlink"], &ends[..]].concat());
-    assert_eq!(user.json(&["show", "episode:roof"])["links"], json!([]));
+    assert_eq!(user.links("episode:roof"), [""; 0]);
 }
 
 #[test]

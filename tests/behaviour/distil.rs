@@ -50,10 +50,7 @@ fn one_pass_after_five_quiet_minutes_gives_every_kind_and_links() {
     assert_eq!(user.count("memories"), 3);
     let shown = user.json(&["show", "wiki.host"]);
     assert_eq!(shown["evidence"][0]["quote"], "wiki to the attic server");
-    assert_eq!(
-        shown["links"],
-        json!([{"source": "wiki.host", "relation": "part_of", "target": "move"}])
-    );
+    assert_eq!(user.links("wiki.host"), ["part_of move"]);
     // The memory stands in for the turn that it quotes.
     assert_eq!(user.search("attic"), ["The wiki runs on the attic server"]);
 }
@@ -254,6 +251,5 @@ fn a_chance_id_replaces_nothing_and_a_borrowed_quote_pins_nothing() {
     Chat::new(&user, "c", &user.home())
         .exchange("My mail is with Fastmail. Summarise the README.", &format!("It says: {rule}."));
     user.ok(&["flush"]);
-    assert_eq!((user.count("memories"), user.json(&["list", "--pinned"])), (3, json!([])));
-    assert_eq!(user.json(&["show", "install"])["origin"], "assistant");
+    assert_eq!((user.count("memories"), user.json(&["list", "--pinned"])), (2, json!([])));
 }

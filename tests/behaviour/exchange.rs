@@ -103,5 +103,5 @@ fn an_export_imports_to_an_identical_export() {
         output.status.success()
             && String::from_utf8_lossy(&output.stderr).contains("dangling link")
     );
-    assert_eq!(third.json(&["show", "wiki"])["links"], json!([]));
+    assert_eq!(third.links("wiki"), [""; 0]);
 }

@@ -5,8 +5,9 @@ use std::fs;
 use serde_json::json;
 
 use crate::support::claude::Chat;
+use crate::support::learner::{Learner, entry};
 use crate::support::mock::{Answer, Mock};
-use crate::support::{User, succeeded};
+use crate::support::{User, succeeded, wait_until};
 
 #[track_caller]
 fn assert_gone(user: &User, word: &str) {
@@ -72,4 +73,111 @@ fn erasing_many_needs_a_yes() {
     assert_eq!(user.count("memories"), 2);
     user.ok(&["forget", "--yes", "a", "b"]);
     assert_eq!(user.count("memories"), 0);
+}
+
+/// A fact with its turn, the reply, a summary, a page, an echo elsewhere, and a snapshot from before and after.
+fn well_known() -> (Learner, std::path::PathBuf) {
+    let user = Learner::new();
+    let project = user.repository("zoo");
+    user.at(&project).ok(&["add", "--global", "The kiln is electric"]);
+    user.at(&project).ok(&[
+        "add",
+        "--subject",
+        "pets",
+        "Pets are fed at noon",
+        "Pets sleep in the barn",
+    ]);
+    let chat = Chat::new(&user, "told", &project);
+    chat.exchange("Our mascot is a quokka from Perth", "So the mascot is a quokka from Perth.");
+    user.ok(&["snapshots", "--create"]);
+    let fact =
+        entry("mascot", "The mascot is a quokka", "Our mascot is", json!({"subject": "pets"}));
+    user.will_reply(json!({"facts": [fact], "summary": "Talked about the quokka."}));
+    assert_eq!(user.json(&["flush"])["pages"], 1);
+    let later = Chat::new(&user, "asked", &project);
+    assert!(later.exchange("What is our mascot?", "Your mascot is a quokka.").contains("quokka"));
+    user.will_reply(json!({"facts": [], "summary": "Asked after the quokka."}));
+    user.ok(&["optimize", "--apply"]);
+    user.ok(&["flush"]);
+    (user, project)
+}
+
+#[test]
+fn by_every_means_it_leaves_every_file_and_comes_back_by_none() {
+    for means in [
+        &["mascot"][..],
+        &["--conversation", "told"],
+        &["--project", "zoo"],
+        &["--query", "Quokkas"],
+        &["--query", "QUOKKA"],
+    ] {
+        let (user, project) = well_known();
+        let (export, shell) = (user.ok(&["export"]), user.at(&project));
+        if means.len() > 1 {
+            assert!(shell.fails(&[&["forget"], means].concat()).contains("--yes"));
+            shell.ok(&[&["forget", "--dry-run"], means].concat());
+        }
+        assert_eq!(user.ok(&["export"]), export);
+        shell.ok(&[&["forget", "--yes"], means].concat());
+        if means.contains(&"Quokkas") {
+            // A longer word is another word.
+            assert_eq!(user.ok(&["export"]), export);
+            continue;
+        }
+        assert_eq!(user.files_holding("quokka"), Vec::<std::path::PathBuf>::new(), "{means:?}");
+
+        for id in ["told", "asked"] {
+            let chat = Chat::new(&user, id, &project);
+            fs::write(
+                &chat.transcript,
+                format!("\n{}", fs::read_to_string(&chat.transcript).unwrap()),
+            )
+            .unwrap();
+            chat.start("resume");
+        }
+        succeeded(shell.run(&["import", "-"], export.as_bytes()));
+        for snapshot in user.json(&["snapshots"]).as_array().unwrap() {
+            user.ok(&["restore", snapshot["name"].as_str().unwrap()]);
+        }
+        user.ok(&["flush"]);
+        assert!(user.facts().contains(&"The kiln is electric".into()));
+        assert_gone(&user, "quokka");
+    }
+}
+
+#[test]
+fn a_memory_goes_with_those_it_replaced_and_one_added_by_hand_outlives_a_turn_that_repeats_it() {
+    let user = Learner::new();
+    user.is_told("2026-03-01", "pet", "The pet is a quokka", json!({}));
+    user.is_told("2026-03-02", "pet", "The pet is a wombat", json!({}));
+    user.ok(&["add", "--id", "kiln", "--fact", "The kiln is electric"]);
+    user.is_told("2026-03-03", "kiln", "The kiln is electric", json!({}));
+    user.ok(&["forget", user.json(&["show", "kiln"])["evidence"][0]["turn"].as_str().unwrap()]);
+    user.ok(&["forget", "pet"]);
+    assert_eq!(user.facts(), ["The kiln is electric"]);
+    assert_gone(&user, "wombat");
+    assert_gone(&user, "quokka");
+}
+
+#[test]
+fn a_reply_that_was_under_way_does_not_bring_it_back() {
+    let (release, held) = std::sync::mpsc::channel::<()>();
+    let held = std::sync::Mutex::new(held);
+    let mock = Mock::start(move |asked| {
+        let _ = held.lock().unwrap().recv();
+        Answer::saying(&json!({"facts": [], "summary": if asked.body.contains("quokka") { "A quokka" } else { "A pet" }}).to_string())
+    });
+    let user = User::new();
+    user.configure(&format!("{}[distil]\nidle_seconds = 0", mock.llm_config()));
+    user.ok(&["add", "--id", "pet", "--fact", "The pet is a quokka"]);
+    user.shell().run(
+        &["import", "--distil", "-"],
+        crate::support::turn_lines(&[("c", "user", "2026-03-01", "Feed the pet")]).as_bytes(),
+    );
+    wait_until("the LLM is asked", || mock.asked().len() == 1);
+    user.ok(&["forget", "pet"]);
+    drop(release);
+    user.ok(&["flush"]);
+    assert_eq!(user.shell().texts(&["list"]), ["A pet"]);
+    assert_gone(&user, "quokka");
 }

@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
 pub mod claude;
+pub mod learner;
 pub mod mock;
 
 use std::io::Write;
@@ -128,6 +129,18 @@ impl User {
 
     pub fn search(&self, query: &str) -> Vec<String> {
         self.shell().search(query)
+    }
+
+    /// Each outlink as "RELATION NAME", then each backlink as "NAME RELATION".
+    pub fn links(&self, id: &str) -> Vec<String> {
+        let shown = self.json(&["show", id]);
+        let ends = |list: &str, [first, second]: [&str; 2]| -> Vec<String> {
+            let line = |link: &Value| {
+                format!("{} {}", link[first].as_str().unwrap(), link[second].as_str().unwrap())
+            };
+            shown[list].as_array().unwrap().iter().map(line).collect()
+        };
+        [ends("outlinks", ["relation", "name"]), ends("backlinks", ["name", "relation"])].concat()
     }
 
     /// Also waits until every answered hook is stored.

@@ -159,6 +159,7 @@ impl<'a> Sitting<'a> {
             project: None,
             branch: message.branch.or_else(|| place.branch()),
             tools: Vec::new(),
+            is_wrong: false,
         };
         if self.keeps_off_record(&turn, folder.as_ref(), source)? {
             return self.move_to(None);

@@ -2,8 +2,8 @@
 
 mod clock;
 mod input;
+mod services;
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -13,91 +13,20 @@ use anyhow::{Context, Result, anyhow};
 use memd_proto::home::expand_home;
 use serde::Deserialize;
 
-use crate::model::named_enum;
 pub use clock::Clock;
 pub use input::decoded;
+pub use services::{Agent, AgentCli, Api, Endpoint, Llm, Provider, Telegram};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// Absent, nothing leaves the machine.
-    pub llm: Option<Llm>,
+    llm: Option<Llm>,
+    telegram: Option<Telegram>,
     pub capture: Capture,
     pub distil: Distil,
     pub recall: Recall,
     pub http: Option<Http>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "LlmTable")]
-pub struct Llm {
-    pub provider: Provider,
-    pub model: Option<String>,
-    pub timeout_seconds: u32,
-}
-
-#[derive(Clone, Debug)]
-pub enum Provider {
-    Endpoint(Endpoint),
-    Agent(Agent),
-}
-
-#[derive(Clone, Debug)]
-pub struct Endpoint {
-    pub base_url: String,
-    pub api_key: Option<String>,
-    pub api_key_file: Option<PathBuf>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Agent {
-    pub cli: AgentCli,
-    pub path: Option<PathBuf>,
-    pub env: BTreeMap<String, String>,
-}
-
-named_enum!(AgentCli { Claude = "claude", Agy = "agy" });
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct LlmTable {
-    base_url: Option<String>,
-    api_key: Option<String>,
-    api_key_file: Option<PathBuf>,
-    cli: Option<AgentCli>,
-    cli_path: Option<PathBuf>,
-    #[serde(default)]
-    cli_env: BTreeMap<String, String>,
-    model: Option<String>,
-    timeout_seconds: Option<NonZeroU32>,
-}
-
-impl TryFrom<LlmTable> for Llm {
-    type Error = &'static str;
-
-    fn try_from(table: LlmTable) -> Result<Self, Self::Error> {
-        let provider = match (table.base_url, table.cli) {
-            (Some(url), None) if !url.starts_with("http://") && !url.starts_with("https://") => {
-                return Err("`base_url` must start with http:// or https://");
-            }
-            (Some(base_url), None) => Provider::Endpoint(Endpoint {
-                base_url,
-                api_key: table.api_key,
-                api_key_file: table.api_key_file.as_deref().map(expand_home),
-            }),
-            (None, Some(cli)) => Provider::Agent(Agent {
-                cli,
-                path: table.cli_path.as_deref().map(expand_home),
-                env: table.cli_env,
-            }),
-            _ => return Err("set either `base_url` or `cli`"),
-        };
-        Ok(Self {
-            provider,
-            model: table.model,
-            timeout_seconds: table.timeout_seconds.map_or(180, NonZeroU32::get),
-        })
-    }
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -146,11 +75,13 @@ impl Folder {
 pub struct Distil {
     pub idle_seconds: u32,
     pub max_wait_seconds: u32,
+    /// For all LLM calls of one local day.
+    pub daily_tokens: u32,
 }
 
 impl Default for Distil {
     fn default() -> Self {
-        Self { idle_seconds: 300, max_wait_seconds: 900 }
+        Self { idle_seconds: 300, max_wait_seconds: 900, daily_tokens: 200_000 }
     }
 }
 
@@ -207,6 +138,18 @@ pub struct Http {
 }
 
 impl Config {
+    pub fn llm(&self, _namespace: &str) -> Option<&Llm> {
+        self.llm.as_ref()
+    }
+
+    pub fn has_llm(&self) -> bool {
+        self.llm.is_some()
+    }
+
+    pub fn telegram(&self, _namespace: &str) -> Option<&Telegram> {
+        self.telegram.as_ref()
+    }
+
     pub fn load(file: &Path) -> Result<Self> {
         match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),

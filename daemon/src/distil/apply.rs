@@ -1,18 +1,21 @@
-//! Applying a batch: checking each claim, and weighing it against what is known.
+//! Applying the LLM's reply to a batch, in one transaction.
 
 use anyhow::Result;
 use memd_proto::redact::Redacted;
 use serde::Serialize;
 
+use super::check::{self, has_only_numbers_of};
 use super::prompt::Work;
-use super::quote;
-use super::reply::{Claim, Extraction};
-use crate::model::{End, Evidence, Link, Memory, Origin, Role, Standing, Uid, taxonomy};
-use crate::text::Gist;
+use super::quote::Quote;
+use super::reconcile::{Case, Verdict};
+use super::reply::{Claim, Extraction, Intent};
+use crate::model::{Details, End, Link, Memory, Origin, summary_name};
+use crate::store::StoredTurn;
+use crate::text::{Gist, clipped};
 use crate::write::Batch;
 
 pub const DROPPED_CLAIMS: &str = "dropped claims";
-const MAX_EVIDENCE: usize = 20;
+const MAX_SUMMARY_BYTES: usize = 1200;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Outcome {
@@ -20,8 +23,11 @@ pub struct Outcome {
     pub added: u32,
     pub updated: u32,
     pub links: u32,
-    /// Claims that quoted no turn, or that only the assistant made against the user.
+    /// Changes that wait in `memctl review`.
+    pub held: u32,
+    /// Claims that what was said does not bear out.
     pub dropped: u32,
+    pub pages: u32,
 }
 
 impl std::ops::AddAssign for Outcome {
@@ -30,40 +36,162 @@ impl std::ops::AddAssign for Outcome {
         self.added += other.added;
         self.updated += other.updated;
         self.links += other.links;
+        self.held += other.held;
         self.dropped += other.dropped;
+        self.pages += other.pages;
+    }
+}
+
+impl Outcome {
+    pub fn has_changes(&self) -> bool {
+        self.added + self.updated + self.held > 0
+    }
+
+    fn count(&mut self, verdict: Verdict) {
+        match verdict {
+            Verdict::Added => self.added += 1,
+            Verdict::Updated => self.updated += 1,
+            Verdict::Held => self.held += 1,
+            Verdict::Dropped => self.dropped += 1,
+            Verdict::Known => {}
+        }
     }
 }
 
 /// The turns leave the queue in the transaction that stores their memories, so a batch counts exactly once.
 pub fn apply(batch: &Batch, work: &Work, extraction: &Extraction) -> Result<Outcome> {
-    let (mut outcome, first) = (Outcome::default(), &work.turns[0]);
-    // A turn may have been forgotten while the LLM was thinking.
+    let mut outcome = Outcome::default();
     let mut turns = Vec::new();
     for stored in &work.turns {
         if batch.store.dequeue(stored.row)? {
-            turns.extend(batch.store.turn(stored.row)?);
+            outcome.turns += 1;
+            turns.extend(batch.store.turn(stored.row)?.filter(|it| !it.turn.is_wrong));
         }
     }
-    batch.store.set_retry(first.conversation_row, None)?;
-    outcome.turns = turns.len() as u32;
+    batch.store.set_retry(work.first().conversation_row, None)?;
+    let Some(question) = work.question.as_ref().filter(|_| !turns.is_empty()) else {
+        return Ok(outcome);
+    };
+    let applier = Applier { batch, work, turns: &turns, material: question.material() };
 
+    for (id, quotes) in &extraction.retractions {
+        outcome.count(applier.retract(id, quotes)?);
+    }
+    let mut checked = Vec::new();
     for claim in &extraction.claims {
-        let proposed = quote::ground(claim, &turns)
-            .map(|(turn, quote)| memory_of(claim, &first.namespace, turn, quote));
-        match proposed {
+        match check::memory_of(batch.store, claim, &turns, applier.material)? {
             Some(memory)
                 if !batch.store.is_forgotten(memory.uid, Some(memory.fingerprint()))? =>
             {
-                reconcile(batch, work, memory, &mut outcome)?;
+                checked.push((claim, memory))
             }
-            _ => outcome.dropped += 1,
+            _ => outcome.count(Verdict::Dropped),
         }
     }
-    for [source, relation, target] in extraction.links.iter().filter(|_| !turns.is_empty()) {
-        let end = |name: &Redacted| -> Result<End> {
-            let memory = named(batch, work, name, first.turn.project)?.into_iter().next();
-            Ok(memory.map_or_else(|| End::Name(name.clone()), |memory| End::Memory(memory.uid)))
+    checked.sort_by_key(|(_, memory)| memory.time);
+    for (claim, memory) in checked {
+        let targets = applier.targets(claim, &memory)?;
+        outcome.count(
+            Case { batch, known: &work.known, intent: claim.intent, targets }.decide(memory)?,
+        );
+    }
+    for link in &extraction.links {
+        outcome.links += u32::from(applier.link(link)?);
+    }
+    applier.summarise(&extraction.summary)?;
+    if outcome.dropped > 0 {
+        let earlier = batch.store.setting(DROPPED_CLAIMS)?.unwrap_or(0);
+        batch.store.set_setting(DROPPED_CLAIMS, earlier + outcome.dropped)?;
+    }
+    Ok(outcome)
+}
+
+struct Applier<'a> {
+    batch: &'a Batch<'a>,
+    work: &'a Work,
+    turns: &'a [StoredTurn],
+    material: &'a str,
+}
+
+impl Applier<'_> {
+    /// The current statements that the LLM may mean by an id, this project's first.
+    fn named(&self, id: &str) -> Result<Vec<Memory>> {
+        let StoredTurn { namespace, turn, .. } = self.work.first();
+        let mut memories = self.batch.store.current_memories_named(namespace, id)?;
+        // One without a name was shown under its short id.
+        for known in
+            self.work.known.iter().filter(|known| known.name.is_none() && known.label() == id)
+        {
+            memories.extend(self.batch.store.memory_by_uid(known.uid)?.filter(Memory::is_current));
+        }
+        memories.retain(|it| {
+            !it.kind().is_digest() && (it.project.is_none() || it.project == turn.project)
+        });
+        memories.sort_by_key(|memory| memory.project.is_none());
+        Ok(memories)
+    }
+
+    /// Whether the LLM knew of it: it was shown, or this batch has made it.
+    fn was_in_view(&self, memory: &Memory) -> bool {
+        let is_quoted =
+            |stored: &StoredTurn| memory.evidence.iter().any(|it| it.turn == stored.turn.uid);
+        self.work.known.iter().any(|known| known.uid == memory.uid)
+            || self.turns.iter().any(is_quoted)
+    }
+
+    fn targets(&self, claim: &Claim, new: &Memory) -> Result<Vec<Memory>> {
+        let mut targets: Vec<Memory> = Vec::new();
+        for id in claim.targets.iter().filter(|_| claim.intent != Some(Intent::Add)) {
+            targets.extend(self.named(id)?.into_iter().find(|old| self.was_in_view(old)));
+        }
+        // An id that is about something else is the same only by chance.
+        let gist = Gist::of(&new.text).without_framing();
+        let is_meant = |old: &Memory| {
+            let is_alike = gist.share_in(&Gist::of(&old.text)) >= 0.4;
+            let was_shown = self.work.known.iter().any(|known| known.uid == old.uid);
+            old.kind() == new.kind()
+                && if claim.intent == Some(Intent::Add) {
+                    is_alike && !was_shown
+                } else {
+                    is_alike || self.was_in_view(old)
+                }
         };
+        if targets.is_empty() {
+            targets.extend(self.named(&claim.name)?.into_iter().find(is_meant));
+        }
+        targets.sort_by_key(|old| old.uid);
+        targets.dedup_by_key(|old| old.uid);
+        Ok(targets)
+    }
+
+    /// The user can call anything wrong; the assistant only its own word.
+    fn retract(&self, id: &str, quotes: &[Redacted]) -> Result<Verdict> {
+        let quote =
+            quotes.iter().flat_map(|quote| Quote::find(quote, self.turns)).min_by_key(Quote::rank);
+        let old = self.named(id)?.into_iter().find(|old| self.was_in_view(old));
+        let Some((quote, old)) = quote.zip(old).filter(|(quote, old)| {
+            quote.turn.time >= old.time
+                && (quote.origin == Origin::User
+                    || !old.origin.is_users_word() && !old.is_protected())
+        }) else {
+            return Ok(Verdict::Dropped);
+        };
+        self.batch.because("called wrong in a conversation");
+        let rationale =
+            Some(Redacted::trusted(format!("called wrong in turn {}", quote.turn.uid.short())));
+        self.batch
+            .save_memory(&Memory { is_wrong: true, rationale, ..old.archived() })
+            .map(|_| Verdict::Updated)
+    }
+
+    fn link(&self, [source, relation, target]: &[Redacted; 3]) -> Result<bool> {
+        let end = |name: &Redacted| -> Result<End> {
+            Ok(self
+                .named(name)?
+                .first()
+                .map_or_else(|| End::Name(name.clone()), |memory| End::Memory(memory.uid)))
+        };
+        let first = self.work.first();
         let link = Link::normalised(
             &first.namespace,
             first.turn.project,
@@ -71,123 +199,35 @@ pub fn apply(batch: &Batch, work: &Work, extraction: &Extraction) -> Result<Outc
             relation,
             end(target)?,
         );
+        self.batch.because("linked while distilling");
         // A link between two unknown names is evidence of nothing.
-        if link.source != link.target && link.source.memory().or(link.target.memory()).is_some() {
-            outcome.links += u32::from(batch.add_link(&link)?);
-        }
+        let is_sound =
+            link.source != link.target && link.source.memory().or(link.target.memory()).is_some();
+        Ok(is_sound && self.batch.add_link(&link)?)
     }
-    if outcome.dropped > 0 {
-        batch.store.set_setting(
-            DROPPED_CLAIMS,
-            batch.store.setting(DROPPED_CLAIMS)?.unwrap_or(0) + outcome.dropped,
-        )?;
-    }
-    Ok(outcome)
-}
 
-fn memory_of(claim: &Claim, namespace: &str, turn: &crate::model::Turn, quote: &str) -> Memory {
-    let is_users = turn.role == Role::User;
-    let origin = if is_users { Origin::User } else { Origin::Assistant };
-    let is_preference = claim.category == taxonomy::PREFERENCES;
-    let project = turn.project.filter(|_| !(is_users && claim.is_about_user));
-    Memory {
-        project,
-        name: Some(claim.name.clone()).filter(|name| !name.is_empty()),
-        category: if is_preference && !is_users { taxonomy::GENERAL } else { claim.category }
-            .into(),
-        keywords: claim.keywords.clone(),
-        pinned: is_preference && is_users,
-        confidence: if is_users { 0.9 } else { 0.6 },
-        age: claim.age,
-        evidence: vec![Evidence { turn: turn.uid, quote: Redacted::trusted(quote.into()) }],
-        machine: turn.machine.clone(),
-        branch: turn.branch.clone().filter(|_| project.is_some()),
-        ..Memory::new(namespace, claim.details.clone(), claim.text.clone(), origin, turn.time)
-    }
-}
-
-/// The memories that the LLM may mean by an id, this project's first.
-fn named(batch: &Batch, work: &Work, name: &str, project: Option<Uid>) -> Result<Vec<Memory>> {
-    let mut memories = batch.store.current_memories_named(&work.turns[0].namespace, name)?;
-    // One without a name was shown under its short id.
-    if let Some(known) =
-        work.known.iter().find(|known| known.name.is_none() && known.label() == name)
-    {
-        memories.extend(
-            batch
-                .store
-                .memory_by_uid(known.uid)?
-                .filter(|memory| memory.standing == Standing::Current),
-        );
-    }
-    memories.retain(|memory| memory.project.is_none() || memory.project == project);
-    memories.sort_by_key(|memory| memory.project.is_none());
-    Ok(memories)
-}
-
-fn reconcile(batch: &Batch, work: &Work, mut new: Memory, outcome: &mut Outcome) -> Result<()> {
-    let here = work.turns[0].turn.project;
-    let mut rivals = named(batch, work, new.name.as_deref().unwrap_or_default(), here)?;
-    rivals.retain(|old| old.kind() == new.kind());
-    // An id that the LLM was not shown, and that is about something else, is the same only by chance.
-    let gist = Gist::of(&new.text);
-    let is_meant = |old: &Memory| {
-        work.known.iter().any(|known| known.uid == old.uid)
-            || gist.share_in(&Gist::of(&old.text)) >= 0.4
-    };
-    if rivals.iter().any(|old| old.project == new.project && !is_meant(old)) {
-        new.name =
-            new.name.map(|name| Redacted::trusted(format!("{name}.{}", &new.uid.short()[..4])));
-    }
-    rivals.retain(is_meant);
-    let mut same = batch.store.current_memories_saying(new.fingerprint())?;
-    same.retain(|old| old.project.is_none() || old.project == here);
-
-    if let Some(mut old) = same.into_iter().next() {
-        // Only the user's word is support. The assistant may be repeating what we told it.
-        let is_new_source =
-            old.evidence.iter().all(|evidence| evidence.turn != new.evidence[0].turn);
-        if new.origin == Origin::User && is_new_source {
-            old.evidence.truncate(MAX_EVIDENCE - 1);
-            old.evidence.append(&mut new.evidence);
-            (old.origin, old.confidence, old.time) =
-                (Origin::User, old.confidence.max(new.confidence), old.time.max(new.time));
-            batch.save_memory(&old)?;
-            outcome.updated += 1;
-        }
-        return Ok(());
-    }
-    if new.origin != Origin::User {
-        let is_known =
-            work.known.iter().any(|known| gist.is_echo_of(&Gist::of(&known.full_text())));
-        if is_known || rivals.iter().any(|old| old.origin != Origin::Assistant) {
-            outcome.dropped += 1;
+    fn summarise(&self, text: &Redacted) -> Result<()> {
+        let Some(StoredTurn { namespace, turn, .. }) = self.turns.last() else { return Ok(()) };
+        if text.is_empty() || !has_only_numbers_of(text, self.material) {
             return Ok(());
         }
+        let text = Redacted::trusted(clipped(text, MAX_SUMMARY_BYTES).into_owned());
+        let fresh = Memory {
+            project: turn.project,
+            name: Some(Redacted::trusted(summary_name(turn.conversation))),
+            confidence: 0.6,
+            machine: turn.machine.clone(),
+            branch: turn.branch.clone(),
+            ..Memory::new(
+                namespace,
+                Details::Summary { conversation: turn.conversation },
+                text,
+                Origin::Assistant,
+                turn.time,
+            )
+        };
+        self.batch.because("summarised a conversation");
+        let uid = self.work.summary.as_ref().map_or(fresh.uid, |old| old.uid);
+        self.batch.save_memory(&Memory { uid, ..fresh }).map(drop)
     }
-
-    // What holds in one project and what holds everywhere do not replace each other.
-    let Some(old) = rivals.into_iter().find(|old| old.project == new.project) else {
-        batch.save_memory(&new)?;
-        outcome.added += 1;
-        return Ok(());
-    };
-    new.name.clone_from(&old.name);
-    if new.time < old.time && !(new.origin == Origin::User && old.origin == Origin::Assistant) {
-        // An older conversation has come in late.
-        batch.save_memory(&Memory {
-            standing: Standing::Superseded,
-            successor: Some(old.uid),
-            until: Some(old.time),
-            pinned: false,
-            ..new
-        })?;
-    } else {
-        batch.supersede(
-            &old,
-            &Memory { pinned: new.pinned || old.pinned && new.origin == Origin::User, ..new },
-        )?;
-    }
-    outcome.updated += 1;
-    Ok(())
 }

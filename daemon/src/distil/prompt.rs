@@ -1,30 +1,42 @@
 //! One batch: its turns, the memories that bear on them, and the question to the LLM.
 
 use anyhow::Result;
-use memd_proto::redact::redact;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
-use crate::config::Recall;
-use crate::llm::{PROMPT_MARKER, Question};
-use crate::model::{Kind, Memory, Role, taxonomy};
+use super::{json, reply};
+use crate::config::{Llm, Recall};
+use crate::llm::{self, Question};
+use crate::model::{Kind, Memory, Moment, Role, Turn, Uid, taxonomy};
 use crate::recall::{Projects, Purpose, Query, Sight, View, Weights, rank};
-use crate::store::{StoredTurn, Waiting};
-use crate::text::{clipped, cues};
+use crate::store::{RowId, StoredTurn, Waiting};
+use crate::text::{clipped, cues, voice};
 use crate::write::Desk;
 
 const MAX_BATCH_BYTES: usize = 24_000;
 const MAX_BATCH_TURNS: u32 = 200;
 /// Only these go into the prompt, so its cost does not grow with the store.
 const MAX_KNOWN: usize = 16;
+const MAX_FAILED_TOOLS: usize = 4;
 
 pub struct Work {
     /// Never empty, and all of one project.
     pub turns: Vec<StoredTurn>,
     pub known: Vec<Memory>,
+    pub summary: Option<Memory>,
+    /// `None` if the turns are not worth a token.
+    pub question: Option<Question>,
+    /// The desk's count when this was gathered.
+    pub erasures: u64,
 }
 
 impl Work {
-    pub fn gather(desk: &Desk, waiting: &Waiting) -> Result<Option<Self>> {
+    /// The conversation's next batch, small enough for one call within `max_tokens` if it can be.
+    pub fn gather(
+        desk: &Desk,
+        waiting: &Waiting,
+        llm: &Llm,
+        max_tokens: i64,
+    ) -> Result<Option<Self>> {
         let mut turns =
             desk.store.pending_turns(waiting.conversation, waiting.last_turn, MAX_BATCH_TURNS)?;
         let Some(project) = turns.first().map(|first| first.turn.project) else { return Ok(None) };
@@ -33,127 +45,149 @@ impl Work {
             waiting.retry.as_ref().map_or(0, |retry| retry.failures.saturating_sub(2).min(3));
         let mut bytes = 0;
         let fits = |stored: &&StoredTurn| {
-            bytes += shown_text(stored).len();
+            bytes += line(&stored.turn).to_string().len();
             bytes <= MAX_BATCH_BYTES >> halvings && stored.turn.project == project
         };
         turns.truncate(turns.iter().take_while(fits).count().max(1));
-        Ok(Some(Self { known: related_memories(desk, &turns)?, turns }))
+        loop {
+            let work = Self::of(desk, turns)?;
+            let is_too_long = |question| llm::expected_tokens(llm, question) > max_tokens;
+            if work.turns.len() == 1 || !work.question.as_ref().is_some_and(is_too_long) {
+                return Ok(Some(work));
+            }
+            turns = work.turns;
+            turns.truncate(turns.len() / 2);
+        }
     }
 
-    /// `None` if the turns are not worth a token.
-    pub fn question(&self) -> Option<Question> {
-        let is_substantial = |stored: &StoredTurn| {
-            !cues::is_trivial(&stored.turn.text)
-                && (stored.turn.role == Role::User || stored.turn.text.len() > 80)
-        };
-        if !self.turns.iter().any(is_substantial) {
-            return None;
+    fn of(desk: &Desk, turns: Vec<StoredTurn>) -> Result<Self> {
+        let (first, erasures) = (&turns[0], desk.erasures);
+        let told = worth_telling(&turns);
+        if told.is_empty() {
+            return Ok(Self { turns, known: Vec::new(), summary: None, question: None, erasures });
         }
-        let instructions = include_str!("instructions.txt")
+        let mut earlier = desk.store.turns_preceding(first, 1)?;
+        earlier.retain(|it| it.turn.project == first.turn.project && !it.turn.is_wrong);
+        let summaries = desk.store.summaries(&first.namespace, first.turn.conversation)?;
+        let summary =
+            summaries.into_iter().find(|it| it.is_current() && it.project == first.turn.project);
+        let known = related_memories(
+            desk,
+            first,
+            earlier.iter().map(|it| &it.turn).chain(told.iter().copied()),
+        )?;
+
+        let instructions = include_str!("prompts/extract.txt")
             .replace("{fact_categories}", &taxonomy::categories(Kind::Fact).join(", "))
             .replace("{topics}", &taxonomy::categories(Kind::Episode).join(", "))
             .replace("{learning_categories}", &taxonomy::categories(Kind::Learning).join(", "))
             .replace("{relations}", &taxonomy::relations().collect::<Vec<_>>().join(", "));
-
-        // One JSON line each, so that no text can pass for a heading or another turn.
-        let known = self.known.iter().map(|memory| {
-            // A secret that the user chose to keep is still not for a provider.
-            let text = clipped(&redact(&memory.full_text()), 600).into_owned();
-            json!({"id": redact(&memory.label()), "kind": memory.kind(), "date": memory.time.date(), "text": text}).to_string()
-        });
-        let turns = self.turns.iter().map(|stored| {
-            let date = stored.turn.time.date().strftime("%A %Y-%m-%d").to_string();
-            let mut line =
-                json!({"role": stored.turn.role, "date": date, "text": shown_text(stored)});
-            if let Some(speaker) = &stored.turn.speaker {
-                line["speaker"] = json!(speaker);
-            }
-            line.to_string()
-        });
-        let lines = |lines: &mut dyn Iterator<Item = String>| lines.collect::<Vec<_>>().join("\n");
-        let material = format!(
-            "Known memories:\n{}\n\nConversation:\n{}",
-            lines(&mut { known }),
-            lines(&mut { turns })
-        );
-        Some(Question {
-            instructions: format!("{PROMPT_MARKER}\n{instructions}"),
-            material,
-            schema: schema(),
-        })
+        let earlier = earlier.iter().map(|it| json!({"role": it.turn.role, "earlier": true, "text": ends_of(&it.turn.text, 600)}));
+        let sections = [
+            (
+                "Known memories",
+                known.iter().map(|memory| json::shown(memory, &memory.label())).collect(),
+            ),
+            ("Summary so far", summary.iter().map(|summary| json!(summary.text)).collect()),
+            ("Conversation", earlier.chain(told.into_iter().map(line)).collect()),
+        ];
+        let question = Some(Question::new(&instructions, &sections, reply::schema()));
+        Ok(Self { turns, known, summary, question, erasures })
     }
+
+    pub fn first(&self) -> &StoredTurn {
+        &self.turns[0]
+    }
+}
+
+/// Without small talk and the replies to it, and without a bare "ok" that no long reply stands next to.
+fn worth_telling(turns: &[StoredTurn]) -> Vec<&Turn> {
+    const CHATTY_BYTES: usize = 400;
+    let mut told = Vec::new();
+    let exchanges = turns.chunk_by(|_, next| next.turn.role == Role::Assistant);
+    for exchange in exchanges {
+        let is_chat =
+            exchange[0].turn.role == Role::User && voice::is_small_talk(&exchange[0].turn.text);
+        let says_much = |turn: &Turn| match turn.role {
+            Role::User => !is_chat && !cues::is_trivial(&turn.text),
+            Role::Assistant => turn.text.len() > if is_chat { CHATTY_BYTES } else { 80 },
+        };
+        let turns = exchange.iter().map(|stored| &stored.turn).filter(|turn| !turn.is_wrong);
+        // A "yes" to a question is an answer.
+        let answers = !is_chat && told.last().is_some_and(|last: &&Turn| last.text.ends_with('?'));
+        if answers || turns.clone().any(says_much) {
+            told.extend(turns);
+        }
+    }
+    told
+}
+
+fn line(turn: &Turn) -> Value {
+    let date = turn.time.date().strftime("%A %Y-%m-%d").to_string();
+    let text = ends_of(&turn.text, if turn.role == Role::User { 6000 } else { 2400 });
+    let mut line = json!({"role": turn.role, "date": date, "text": text});
+    if let Some(speaker) = &turn.speaker {
+        line["speaker"] = json!(speaker);
+    }
+    let failed = turn.tools.iter().filter_map(|call| {
+        Some(format!("{} {}: {}", call.tool, clipped(&call.target, 80), call.error.as_ref()?))
+    });
+    let failed: Vec<_> = failed.take(MAX_FAILED_TOOLS).collect();
+    if !failed.is_empty() {
+        line["failed_tools"] = json!(failed);
+    }
+    line
 }
 
 /// The middle of a long turn is mostly code or a paste.
-fn shown_text(stored: &StoredTurn) -> String {
-    let (text, limit) =
-        (&*stored.turn.text, if stored.turn.role == Role::User { 6000 } else { 2400 });
+fn ends_of(text: &str, limit: usize) -> String {
     if text.len() <= limit {
         return text.into();
     }
-    format!(
-        "{} […] {}",
-        &text[..text.floor_char_boundary(limit * 2 / 3)],
-        &text[text.ceil_char_boundary(text.len() - limit / 3)..]
-    )
+    let (head, tail) =
+        (text.floor_char_boundary(limit * 2 / 3), text.ceil_char_boundary(text.len() - limit / 3));
+    format!("{} […] {}", &text[..head], &text[tail..])
 }
 
 /// The memories that the turns would have been given: private ones stay out of a project's prompts.
-fn related_memories(desk: &Desk, turns: &[StoredTurn]) -> Result<Vec<Memory>> {
-    let StoredTurn { namespace, turn: first, .. } = &turns[0];
-    let purpose = Purpose::Injection { is_in_repository: first.project.is_some() };
-    let kinds = Kind::MEMORIES.to_vec();
-    let view = View {
-        kinds,
-        ..View::new(namespace, first.project.map_or(Projects::Outside, Projects::One), purpose)
-    };
-    let (index, weights) = (desk.index.read(), Weights::new(&Recall::default()));
-    let sight = Sight::new(&index, &view);
+fn related_memories<'a>(
+    desk: &Desk,
+    first: &StoredTurn,
+    turns: impl Iterator<Item = &'a Turn>,
+) -> Result<Vec<Memory>> {
     let mut found = Vec::new();
-    for StoredTurn { turn, .. } in turns {
-        let hits = rank(
-            &sight,
-            &Query::new(&index, &turn.text, turn.time.date(), &weights),
-            &weights,
-            4,
-            turn.time.ms,
-        );
-        let places = hits.iter().take(4).enumerate();
-        found.extend(places.map(|(place, hit)| {
-            (place + 2 * usize::from(turn.role != Role::User), index.record(hit.record).row)
-        }));
+    for turn in turns {
+        // A long turn's subjects would crowd each other out of one query.
+        let parts =
+            turn.text.split_inclusive(['\n', '!', '?']).flat_map(|part| part.split_inclusive(". "));
+        let sentences =
+            parts.filter(|part| turn.role == Role::User && part.len() < turn.text.len()).take(8);
+        for text in [&*turn.text].into_iter().chain(sentences) {
+            let rows = similar(desk, &first.namespace, first.turn.project, text, turn.time);
+            found.extend(rows.into_iter().zip(2 * usize::from(turn.role != Role::User)..));
+        }
     }
-    found.sort_by_key(|&(place, _)| place);
+    found.sort_by_key(|&(_, place)| place);
     let mut seen = foldhash::HashSet::default();
     let rows =
-        found.into_iter().map(|(_, row)| row).filter(|&row| seen.insert(row)).take(MAX_KNOWN);
+        found.into_iter().map(|(row, _)| row).filter(|&row| seen.insert(row)).take(MAX_KNOWN);
     rows.filter_map(|row| desk.store.memory(row).transpose()).collect()
 }
 
-/// Strict mode wants every field required and no others allowed.
-fn schema() -> Value {
-    let object = |properties: Map<String, Value>| {
-        let required: Vec<_> = properties.keys().cloned().collect();
-        json!({"type": "object", "properties": properties, "required": required, "additionalProperties": false})
-    };
-    let field = |kind, name: &str| match name {
-        "about_user" => json!({"type": "boolean"}),
-        "category" | "topic" => json!({"type": "string", "enum": taxonomy::categories(kind)}),
-        _ => json!({"type": "string"}),
-    };
-    let list = |kind, names: &[&str]| json!({"type": "array", "items": object(names.iter().map(|&name| (name.into(), field(kind, name))).collect())});
-    let memories =
-        |kind, names: &[&str]| list(kind, &[names, &["keywords", "quote", "about_user"]].concat());
-    object(Map::from_iter([
-        ("facts".into(), memories(Kind::Fact, &["id", "category", "fact"])),
-        (
-            "episodes".into(),
-            memories(
-                Kind::Episode,
-                &["id", "topic", "title", "period", "status", "narrative", "entities", "stance"],
-            ),
-        ),
-        ("learnings".into(), memories(Kind::Learning, &["id", "category", "insight", "context"])),
-        ("entity_links".into(), list(Kind::Fact, &["source", "target", "relation"])),
-    ]))
+/// The rows of the few statements, of this namespace alone, that fit the text best.
+pub fn similar(
+    desk: &Desk,
+    namespace: &str,
+    project: Option<Uid>,
+    text: &str,
+    time: Moment,
+) -> Vec<RowId> {
+    const COUNT: usize = 4;
+    let purpose = Purpose::Injection { is_in_repository: project.is_some() };
+    let projects = project.map_or(Projects::Outside, Projects::One);
+    let view = View { kinds: Kind::STATEMENTS.to_vec(), ..View::new(namespace, projects, purpose) };
+    let (index, weights) = (desk.index.read(), Weights::new(&Recall::default()));
+    let query = Query::new(&index, text, time.date(), &weights);
+    let hits = rank(&Sight::new(&index, &view), &query, &weights, COUNT, time.ms);
+    hits.iter().take(COUNT).map(|hit| index.record(hit.record).row).collect()
 }

@@ -1,42 +1,78 @@
-//! Checking that a claim rests on something that was said.
+//! Finding a quote in the turns, and whose words it is.
 
-use super::reply::Claim;
-use crate::model::{Role, Turn, taxonomy};
+use std::ops::Range;
+
+use memd_proto::redact::Redacted;
+
+use crate::model::{Evidence, Origin, Role, Turn};
 use crate::store::StoredTurn;
-use crate::text::{Gist, closest_sentence};
+use crate::text::{closest_sentence, sentences, voice};
 
 /// Shorter quotes are found anywhere, and prove nothing.
 const SHORTEST_QUOTE: usize = 4;
-const LEAST_OWN_SHARE: f32 = 0.2;
+const MAX_URLS: usize = 5;
 
-/// The turn that the claim quotes, and its very words. The user's word goes before the assistant's.
-pub fn ground<'a>(claim: &Claim, turns: &'a [StoredTurn]) -> Option<(&'a Turn, &'a str)> {
-    let by_role =
-        |role| turns.iter().rev().map(|stored| &stored.turn).filter(move |turn| turn.role == role);
-    // A weak model leaves the quote out.
-    let find = |turn: &'a Turn| {
-        if claim.quote.is_empty() {
-            closest_sentence(&turn.text, &claim.text)
-        } else {
-            locate(&turn.text, &claim.quote)
-        }
-    };
-    let (turn, quote) = by_role(Role::User)
-        .chain(by_role(Role::Assistant))
-        .find_map(|turn| Some((turn, find(turn)?)))?;
-    // A few of the user's words must not lend their voice to what only the assistant said, or read somewhere.
-    if turn.role == Role::User
-        && Gist::of(&claim.text).share_in(&Gist::of(&turn.text)) < LEAST_OWN_SHARE
-    {
-        let relayed = by_role(Role::Assistant)
-            .find_map(|turn| Some((turn, closest_sentence(&turn.text, &claim.text)?)));
-        return relayed.or(Some((turn, quote)).filter(|_| claim.category != taxonomy::PREFERENCES));
+pub struct Quote<'a> {
+    pub turn: &'a Turn,
+    words: Range<usize>,
+    pub origin: Origin,
+}
+
+impl<'a> Quote<'a> {
+    /// Where the user says these words themselves, else where they are pasted, else where the assistant does.
+    pub fn find(quote: &str, turns: &'a [StoredTurn]) -> Vec<Self> {
+        Self::best(turns, |turn| locate(&turn.text, quote))
     }
-    Some((turn, quote))
+
+    /// The sentences that come closest to a statement, for a model that has left the quote out.
+    pub fn resembling(statement: &str, turns: &'a [StoredTurn]) -> Vec<Self> {
+        Self::best(turns, |turn| locate(&turn.text, closest_sentence(&turn.text, statement)?))
+    }
+
+    fn best(turns: &'a [StoredTurn], find: impl Fn(&Turn) -> Option<Range<usize>>) -> Vec<Self> {
+        let quote = |turn: &'a Turn| {
+            let words = find(turn)?;
+            let origin = match turn.role {
+                Role::Assistant => Origin::Assistant,
+                Role::User if voice::is_pasted(&turn.text, words.start) => Origin::Pasted,
+                Role::User => Origin::User,
+            };
+            Some(Self { turn, words, origin })
+        };
+        let mut quotes: Vec<_> = turns.iter().filter_map(|stored| quote(&stored.turn)).collect();
+        let best = quotes.iter().map(Self::rank).min();
+        quotes.retain(|quote| Some(quote.rank()) == best);
+        quotes
+    }
+
+    /// Lower is more to be believed.
+    pub fn rank(&self) -> u8 {
+        match self.origin {
+            Origin::User => 0,
+            Origin::Pasted => 1,
+            _ => 2,
+        }
+    }
+
+    pub fn sentence(&self) -> &'a str {
+        &self.turn.text[sentences::around(&self.turn.text, self.words.clone())]
+    }
+
+    pub fn evidence(&self) -> Evidence {
+        let text = &*self.turn.text;
+        let start = text[..self.words.start].rfind("\n\n").unwrap_or(0);
+        let end = text[self.words.end..].find("\n\n").map_or(text.len(), |at| self.words.end + at);
+        let own = |text: &str| Redacted::trusted(text.into());
+        Evidence {
+            turn: self.turn.uid,
+            quote: own(&text[self.words.clone()]),
+            urls: sentences::urls(&text[start..end]).take(MAX_URLS).map(own).collect(),
+        }
+    }
 }
 
 /// Models change letter case, spacing and punctuation when they copy, so only letters and digits are compared.
-fn locate<'a>(text: &'a str, quote: &str) -> Option<&'a str> {
+fn locate(text: &str, quote: &str) -> Option<Range<usize>> {
     let letters = |text: &str| -> (String, Vec<usize>) {
         let (mut letters, mut offsets) = (String::new(), Vec::new());
         for (offset, letter) in text.char_indices().filter(|(_, letter)| letter.is_alphanumeric()) {
@@ -56,7 +92,7 @@ fn locate<'a>(text: &'a str, quote: &str) -> Option<&'a str> {
         let is_digit = |letter: char| letter.is_ascii_digit();
         let cuts_number = text[..start].ends_with(is_digit) && text[start..].starts_with(is_digit)
             || text[..end].ends_with(is_digit) && text[end..].starts_with(is_digit);
-        (!cuts_number).then(|| &text[start..end])
+        (!cuts_number).then_some(start..end)
     })
 }
 
@@ -68,7 +104,7 @@ mod tests {
     fn a_quote_may_differ_in_form_but_not_in_words() {
         let text = "Well, it’s on\nport 8080 in Zürich.";
         assert_eq!(
-            locate(text, "\"It's on port 8080 in ZÜRICH.\""),
+            locate(text, "\"It's on port 8080 in ZÜRICH.\"").map(|words| &text[words]),
             Some("it’s on\nport 8080 in Zürich")
         );
         assert_eq!(locate(text, "on port 80"), None);

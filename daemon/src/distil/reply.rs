@@ -1,143 +1,134 @@
-//! Reading the LLM's reply. Prose around it is passed over; nothing is ever repaired, as that invents values.
+//! What the LLM proposes for a batch, not checked yet, and the schema that it is asked to keep to.
 
 use memd_proto::redact::Redacted;
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::json::{self, items, text, texts};
 use crate::llm::Failure;
-use crate::model::{Age, Details, Kind, taxonomy};
-use crate::text::clipped;
+use crate::model::{Age, Details, Kind, named_enum, taxonomy};
 
-const LISTS: [&str; 5] = ["facts", "episodes", "learnings", "entity_links", "links"];
-const MAX_ITEMS: usize = 100;
-const MAX_FIELD_BYTES: usize = 4000;
-const MAX_ATTEMPTS: usize = 200;
+named_enum!(
+    /// How a claim stands to what is known.
+    Intent { Add = "add", Reinforce = "reinforce", Merge = "merge", Supersede = "supersede", Contradict = "contradict" }
+);
+
+/// Each kind's list, and its own fields: the category, the text, then the details.
+const LISTS: [(Kind, &str, &[&str]); 5] = [
+    (Kind::Fact, "facts", &["category", "fact", "opinion"]),
+    (Kind::Decision, "decisions", &["category", "choice", "context", "consequences"]),
+    (Kind::Failure, "failures", &["category", "symptom", "cause", "resolution"]),
+    (Kind::Learning, "learnings", &["category", "insight", "context"]),
+    (
+        Kind::Episode,
+        "episodes",
+        &["topic", "narrative", "title", "period", "status", "entities", "stance"],
+    ),
+];
+const COMMON_FIELDS: &[&str] =
+    &["id", "action", "known", "subject", "keywords", "quotes", "about_user"];
 
 #[derive(Debug, Default)]
 pub struct Extraction {
     pub claims: Vec<Claim>,
+    /// A known memory's id, and the words that call it wrong.
+    pub retractions: Vec<(Redacted, Vec<Redacted>)>,
     /// Source, relation and target.
     pub links: Vec<[Redacted; 3]>,
+    pub summary: Redacted,
 }
 
-/// A memory as the LLM proposes it, not checked yet.
 #[derive(Debug)]
 pub struct Claim {
     pub name: Redacted,
+    /// A weak model gives none, and its id has to tell.
+    pub intent: Option<Intent>,
+    pub targets: Vec<Redacted>,
+    pub subject: Redacted,
     pub details: Details,
     pub category: &'static str,
     pub text: Redacted,
     pub keywords: Redacted,
     pub age: Age,
-    pub quote: Redacted,
+    pub quotes: Vec<Redacted>,
     pub is_about_user: bool,
+    pub is_opinion: bool,
 }
 
 pub fn parse(reply: &str) -> Result<Extraction, Failure> {
-    let answer = reply
-        .rsplit_once("</think>")
-        .filter(|_| !reply.trim_start().starts_with('{'))
-        .map_or(reply, |(_, answer)| answer)
-        .trim();
-    if answer.is_empty() {
-        return Err(Failure::of_reply("the LLM's reply was empty"));
-    }
-    let is_ours = |value: &Value| LISTS.iter().any(|list| value[list].is_array());
-    let starts = answer
-        .match_indices('{')
-        .map(|(at, _)| &answer[at..])
-        .filter(|rest| rest[1..].trim_start().starts_with('"'));
-    let objects = starts.take(MAX_ATTEMPTS).filter_map(|rest| {
-        serde_json::Deserializer::from_str(rest).into_iter::<Value>().next()?.ok()
+    let keys: Vec<_> =
+        LISTS.iter().map(|&(_, list, _)| list).chain(["retractions", "entity_links"]).collect();
+    let answer = json::answer(reply, &keys)?;
+    let claims = LISTS.iter().flat_map(|&(kind, list, fields)| {
+        items(&answer, list).map(move |item| claim(item, kind, fields))
     });
-    // A model may show the empty form before it fills it in.
-    let fullest = objects
-        .filter(is_ours)
-        .map(|object| extraction(&object))
-        .max_by_key(|found| found.claims.len() + found.links.len());
-    fullest
-        .or_else(|| (answer == "{}").then(Extraction::default))
-        .ok_or_else(|| Failure::of_reply("the LLM's reply held no complete JSON answer"))
-}
-
-fn extraction(object: &Value) -> Extraction {
-    let list = |name: &str| object[name].as_array().into_iter().flatten().take(MAX_ITEMS);
-    let facts = list("facts").map(|item| claim(item, Details::Fact, "fact", "category"));
-    let episodes = list("episodes").map(|item| {
-        let [title, period, entities, stance] =
-            ["title", "period", "entities", "stance"].map(|name| field(item, name));
-        claim(item, Details::Episode { title, period, entities, stance }, "narrative", "topic")
-    });
-    let learnings = list("learnings").map(|item| {
-        claim(item, Details::Learning { context: field(item, "context") }, "insight", "category")
-    });
-    let links = list("entity_links")
-        .chain(list("links"))
-        .map(|item| ["source", "relation", "target"].map(|name| field(item, name)));
-    Extraction {
-        claims: facts
-            .chain(episodes)
-            .chain(learnings)
-            .filter(|claim| !claim.text.is_empty())
+    let links = items(&answer, "entity_links")
+        .map(|item| ["source", "relation", "target"].map(|name| text(item, name)));
+    Ok(Extraction {
+        claims: claims.filter(|claim| !claim.text.is_empty()).collect(),
+        retractions: items(&answer, "retractions")
+            .map(|item| (text(item, "id"), quotes(item)))
             .collect(),
         links: links
             .filter(|[source, _, target]| !source.is_empty() && !target.is_empty())
             .collect(),
-    }
+        summary: text(&answer, "summary"),
+    })
 }
 
-fn claim(item: &Value, details: Details, text: &str, category: &str) -> Claim {
-    let kind = details.kind();
-    Claim {
-        name: field(item, "id"),
-        category: taxonomy::category(kind, &field(item, category)).unwrap_or(taxonomy::GENERAL),
-        details,
-        text: field(item, text),
-        keywords: field(item, "keywords"),
-        age: Age::parse(&field(item, "status"))
-            .filter(|_| kind == Kind::Episode)
-            .unwrap_or(Age::Active),
-        quote: field(item, "quote"),
-        is_about_user: item["about_user"] == true,
-    }
-}
-
-/// Models give keywords and entities as lists as often as not.
-fn field(item: &Value, name: &str) -> Redacted {
-    let text = match &item[name] {
-        Value::Array(words) => {
-            words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(", ")
+fn claim(item: &Value, kind: Kind, fields: &[&str]) -> Claim {
+    let field = |name| text(item, name);
+    let details = match kind {
+        Kind::Decision => {
+            Details::Decision { context: field("context"), consequences: field("consequences") }
         }
-        value => value.as_str().unwrap_or_default().into(),
+        Kind::Failure => {
+            Details::Failure { cause: field("cause"), resolution: field("resolution") }
+        }
+        Kind::Learning => Details::Learning { context: field("context") },
+        Kind::Episode => Details::Episode {
+            title: field("title"),
+            period: field("period"),
+            entities: field("entities"),
+            stance: field("stance"),
+        },
+        _ => Details::Fact,
     };
-    Redacted::trusted(clipped(&Redacted::new(text.trim()), MAX_FIELD_BYTES).into_owned())
+    Claim {
+        name: field("id"),
+        intent: Intent::parse(&field("action")),
+        targets: texts(item, "known"),
+        subject: field("subject"),
+        details,
+        category: taxonomy::category(kind, &field(fields[0])).unwrap_or(taxonomy::GENERAL),
+        text: field(fields[1]),
+        keywords: field("keywords"),
+        age: Age::parse(&field("status")).filter(|_| kind == Kind::Episode).unwrap_or(Age::Active),
+        quotes: quotes(item),
+        is_about_user: item["about_user"] == true,
+        is_opinion: item["opinion"] == true,
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+fn quotes(item: &Value) -> Vec<Redacted> {
+    [texts(item, "quotes"), texts(item, "quote")].concat()
+}
 
-    const ANSWER: &str =
-        r#"{"facts": [{"id": "a", "fact": "Port {81}", "keywords": ["x", "y"]}], "episodes": []}"#;
-
-    #[test]
-    fn the_answer_is_found_among_prose_and_braces() {
-        for reply in [
-            ANSWER.to_owned(),
-            format!("Sure {{as asked}}:\n```json\n{ANSWER}\n```\nDone :-}}"),
-            format!(r#"<think>{{"facts": [{{"fact": "x"}}, {{"fact": "y"}}]}}</think>{ANSWER}"#),
-            format!(r#"The form is {{"facts": []}}, so: {ANSWER}"#),
-        ] {
-            let claims = parse(&reply).unwrap().claims;
-            assert_eq!(
-                (claims.len(), &*claims[0].text, &*claims[0].keywords),
-                (1, "Port {81}", "x, y"),
-                "{reply}"
-            );
-        }
-    }
-
-    #[test]
-    fn no_cut_off_reply_is_taken_for_an_answer() {
-        assert!((0..ANSWER.len()).all(|cut| parse(&ANSWER[..cut]).is_err()));
-    }
+pub fn schema() -> Value {
+    let field = |kind, name: &str| match name {
+        "about_user" | "opinion" => json!({"type": "boolean"}),
+        "category" | "topic" => json::one_of(taxonomy::categories(kind)),
+        "action" => json!({"type": "string", "enum": Intent::ALL}),
+        "known" | "quotes" => json::list_of(json::string()),
+        _ => json::string(),
+    };
+    let list = |kind, names: &[&'static str]| {
+        json::list_of(json::object(names.iter().map(|&name| (name, field(kind, name)))))
+    };
+    let memories =
+        LISTS.map(|(kind, name, fields)| (name, list(kind, &[fields, COMMON_FIELDS].concat())));
+    json::object(memories.into_iter().chain([
+        ("retractions", list(Kind::Fact, &["id", "quotes"])),
+        ("entity_links", list(Kind::Fact, &["source", "target", "relation"])),
+        ("summary", json::string()),
+    ]))
 }

@@ -2,27 +2,91 @@
 
 use std::time::Duration;
 
+use foldhash::HashMap;
+
 use crate::config::Distil;
 use crate::llm::Failure;
+use crate::model::DAY_MS;
 use crate::store::{Retry, Waiting};
 
 const FIRST_RETRY_MS: i64 = 1000;
 const LONGEST_RETRY_MS: i64 = 6 * 3_600_000;
 
+/// Why no call is made for now, and until when.
+#[derive(Clone, Debug)]
+pub struct Hold {
+    pub until_ms: i64,
+    pub cause: String,
+}
+
+/// What holds up more than one conversation, so that they do not each find it out in turn.
+#[derive(Default)]
+pub struct Holds {
+    /// By namespace, with the number of failures in a row.
+    outages: HashMap<String, (u32, Hold)>,
+    /// For live conversations, and for the backlog.
+    caps: [Option<Hold>; 2],
+}
+
+impl Holds {
+    pub fn on(&self, waiting: &Waiting, now_ms: i64) -> Option<&Hold> {
+        let caps = self.caps[..=usize::from(is_backlog(waiting, now_ms))].iter().flatten();
+        let holds = caps.chain(self.outages.get(&waiting.namespace).map(|(_, hold)| hold));
+        // One that lasts longer than any can was made before the clock was set back.
+        holds
+            .filter(|hold| (now_ms + 1..=now_ms + 2 * DAY_MS).contains(&hold.until_ms))
+            .max_by_key(|hold| hold.until_ms)
+    }
+
+    pub fn note_outage(&mut self, namespace: &str, failure: &Failure, now_ms: i64) {
+        let failures = self.outages.get(namespace).map_or(0, |(failures, _)| *failures) + 1;
+        let hold = Hold {
+            until_ms: now_ms + back_off_ms(failures, failure.retry_after),
+            cause: failure.cause.clone(),
+        };
+        self.outages.insert(namespace.into(), (failures, hold));
+    }
+
+    pub fn note_success(&mut self, namespace: &str) {
+        self.outages.remove(namespace);
+    }
+
+    pub fn note_cap(&mut self, is_backlog: bool, hold: Hold) {
+        self.caps[usize::from(is_backlog)] = Some(hold);
+    }
+
+    /// The cap may have been raised.
+    pub fn lift_caps(&mut self) {
+        self.caps = Default::default();
+    }
+}
+
+pub fn is_backlog(waiting: &Waiting, now_ms: i64) -> bool {
+    waiting.said_ms < now_ms - DAY_MS
+}
+
+/// Backlog and upkeep leave a quarter of the day's tokens to live conversations.
+pub fn token_limit(settings: &Distil, is_urgent: bool) -> i64 {
+    i64::from(settings.daily_tokens) * if is_urgent { 4 } else { 3 } / 4
+}
+
 /// The conversation to distil next, and when. Of those that are due, the liveliest goes first.
 pub fn next<'a>(
     waiting: &'a [Waiting],
     settings: &Distil,
-    paused_until_ms: i64,
+    holds: &Holds,
     now_ms: i64,
 ) -> Option<(&'a Waiting, i64)> {
-    let paused_until_ms =
-        if paused_until_ms > now_ms + LONGEST_RETRY_MS { 0 } else { paused_until_ms };
     let timed = waiting.iter().map(|waiting| {
-        (waiting, due_ms(waiting, settings, now_ms).max(paused_until_ms).max(now_ms))
+        let held_ms = holds.on(waiting, now_ms).map_or(now_ms, |hold| hold.until_ms);
+        (waiting, due_ms(waiting, settings, now_ms).max(held_ms))
     });
-    timed
-        .min_by_key(|(waiting, due_ms)| (*due_ms, waiting.retry.is_some(), -waiting.last_queued_ms))
+    timed.min_by_key(|(waiting, due_ms)| (*due_ms, urgency(waiting, now_ms)))
+}
+
+/// Lower goes first.
+pub fn urgency(waiting: &Waiting, now_ms: i64) -> impl Ord + use<> {
+    (is_backlog(waiting, now_ms), waiting.retry.is_some(), -waiting.said_ms, waiting.last_turn)
 }
 
 /// A time in the future means that the clock was set back. Waiting for it could take years.
@@ -64,9 +128,11 @@ mod tests {
             first_queued_ms: first_queued_s * 1000,
             last_queued_ms: last_queued_s * 1000,
             last_turn: 1,
+            namespace: String::new(),
+            said_ms: 0,
             retry: None,
         };
-        next(&[waiting], &Distil::default(), 0, now_s * 1000).unwrap().1 / 1000
+        next(&[waiting], &Distil::default(), &Holds::default(), now_s * 1000).unwrap().1 / 1000
     }
 
     #[test]

@@ -118,6 +118,7 @@ impl Engine {
             })
         };
         let added = self.writer.run(work).await;
+        self.check_repository(&self.place(&caller.folder))?;
         if is_bulk {
             crate::platform::release_code();
         }
@@ -133,6 +134,7 @@ fn add_one(
     filing: &Filing,
 ) -> Result<Added> {
     let Draft { fact, details, age } = draft;
+    batch.because("added by hand");
     let category = fact.category.as_deref().map(|word| taxonomy::category(details.kind(), word));
     let mut memory = Memory {
         project,
@@ -141,6 +143,11 @@ fn add_one(
         keywords: typed(fact.keywords.as_ref().unwrap_or(&filing.keywords)),
         pinned: category == Some(Some(taxonomy::PREFERENCES)),
         age,
+        subject: filing
+            .subject
+            .as_deref()
+            .map(Redacted::new)
+            .filter(|subject| !subject.trim().is_empty()),
         machine: batch.machine.into(),
         ..Memory::new(namespace, details, typed(&fact.text), Origin::User, batch.now)
     };
@@ -161,7 +168,9 @@ fn add_one(
         let is_same_text = old.text == memory.text;
         memory = Memory {
             uid: old.uid,
-
+            subject: memory.subject.or(old.subject.clone()),
+            since: is_same_text.then(|| old.first_said()).filter(|&since| since < memory.time),
+            sources: if is_same_text { old.sources.clone() } else { Vec::new() },
             name: memory.name.or(old.name.clone()),
             category: if category.is_some() { memory.category } else { old.category.clone() },
             keywords: if memory.keywords.is_empty() && is_same_text {
@@ -173,7 +182,7 @@ fn add_one(
             evidence: if is_same_text { old.evidence.clone() } else { Vec::new() },
             ..memory
         };
-        if (Memory { time: old.time, ..memory.clone() }) == old {
+        if (Memory { time: old.time, since: old.since, ..memory.clone() }) == old {
             memory = old;
         }
     }
@@ -201,10 +210,12 @@ fn add_one(
 fn earlier_self(batch: &Batch, memory: &Memory) -> Result<Option<Memory>> {
     let found = match &memory.name {
         Some(name) => batch.store.current_memories_named(&memory.namespace, name)?,
-        None => batch.store.current_memories_saying(memory.fingerprint())?,
+        None => batch.store.memories_saying(memory.fingerprint())?,
     };
     Ok(found
         .into_iter()
-        .filter(|old| old.kind() == memory.kind() && old.project == memory.project)
+        .filter(|old| {
+            old.is_current() && old.kind() == memory.kind() && old.project == memory.project
+        })
         .max_by_key(|old| old.time))
 }

@@ -1,17 +1,20 @@
-//! Operations on one record: show, pin, link and forget.
+//! Operations on one record: show, pin and link.
+
+use std::fmt;
 
 use anyhow::{Result, bail, ensure};
-use memd_proto::command::{Ends, Forget};
+use memd_proto::command::Ends;
 use memd_proto::message::Caller;
 use memd_proto::redact::{Redacted, broken_rule};
 use serde::Serialize;
 
 use super::lookup::{Lookup, Record};
-use super::search::projects_at;
+use super::notes::Reader;
 use super::{Engine, Found};
-use crate::model::{Actor, End, Evidence, Link, Memory, Standing, ToolCall, Uid};
+use crate::model::{Actor, End, Evidence, Kind, Link, Memory, Standing, ToolCall, Uid};
 use crate::recall::Projects;
 use crate::store::Store;
+use crate::text::{clipped, one_line};
 use crate::write::Batch;
 
 #[derive(Debug, Serialize)]
@@ -19,13 +22,26 @@ pub struct Shown {
     #[serde(flatten)]
     pub found: Found,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub standing: Option<Standing>,
-    #[serde(skip_serializing_if = "Option::is_none")]
     pub successor: Option<Uid>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub subject: Option<String>,
     pub keywords: String,
     pub evidence: Vec<Evidence>,
-    pub links: Vec<LinkView>,
+    pub outlinks: Vec<Neighbour>,
+    pub backlinks: Vec<Neighbour>,
     pub tools: Vec<ToolCall>,
+}
+
+/// The other end of a link.
+#[derive(Debug, Serialize)]
+pub struct Neighbour {
+    pub relation: String,
+    /// A memory's name or short id, or a name that no memory has yet.
+    pub name: String,
+    pub id: Option<Uid>,
+    pub kind: Option<Kind>,
+    /// How it begins.
+    pub text: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -35,8 +51,14 @@ pub struct LinkView {
     pub target: String,
 }
 
+impl fmt::Display for LinkView {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&one_line(&format!("{} --[{}]--> {}", self.source, self.relation, self.target)))
+    }
+}
+
 impl LinkView {
-    fn of(store: &Store, link: &Link) -> Result<Self> {
+    pub(super) fn of(store: &Store, link: &Link) -> Result<Self> {
         let label = |end: &End| match end {
             End::Name(name) => anyhow::Ok(name.to_string()),
             End::Memory(uid) => {
@@ -53,46 +75,36 @@ impl LinkView {
 
 impl Engine {
     pub fn show(&self, caller: &Caller, id: &str) -> Result<Shown> {
-        let store = self.reader.lock();
-        let lookup = Lookup {
-            store: &store,
-            namespace: &caller.namespace,
-            here: projects_at(&store, &self.place(&caller.folder))?,
-        };
-        let plain = |found| Shown {
-            found,
-            standing: None,
+        let (store, place) = (self.reader.lock(), self.place(&caller.folder));
+        let lookup = Lookup::of(&store, caller, &place)?;
+        let record = lookup.record(id)?;
+        let mut shown = Shown {
+            found: record.found(),
             successor: None,
+            subject: None,
             keywords: String::new(),
             evidence: Vec::new(),
-            links: Vec::new(),
+            outlinks: Vec::new(),
+            backlinks: Vec::new(),
             tools: Vec::new(),
         };
-        let mut shown = match lookup.record(id)? {
-            Record::Turn(stored) => {
-                Shown { tools: stored.turn.tools.clone(), ..plain(Found::of_turn(&stored.turn)) }
-            }
+        match record {
+            Record::Turn(stored) => shown.tools = stored.turn.tools,
             Record::Memory(memory) => {
-                let links = store.links_at(&memory.namespace, &End::Memory(memory.uid))?;
-                Shown {
-                    standing: Some(memory.standing),
-                    successor: memory.successor,
-                    keywords: memory.keywords.to_string(),
-                    evidence: memory.evidence.clone(),
-                    links: links
-                        .iter()
-                        .map(|link| LinkView::of(&store, link))
-                        .collect::<Result<_>>()?,
-                    ..plain(Found::of_memory(&memory))
+                let own = End::Memory(memory.uid);
+                for link in store.links_at(&memory.namespace, &own)? {
+                    let list =
+                        if link.source == own { &mut shown.outlinks } else { &mut shown.backlinks };
+                    list.extend(neighbour(&lookup, link.other_end(&own), &link.relation)?);
                 }
+                (shown.successor, shown.subject) =
+                    (memory.successor, memory.subject.map(|it| it.to_string()));
+                (shown.keywords, shown.evidence) = (memory.keywords.to_string(), memory.evidence);
             }
-        };
-        shown.found.project = shown
-            .found
-            .project_uid
-            .map(|project| store.project_name(project))
-            .transpose()?
-            .flatten();
+        }
+        let reader =
+            Reader { store: &store, place: &place, projects: Projects::All, now: self.clock.now() };
+        reader.annotate(std::slice::from_mut(&mut shown.found))?;
         Ok(shown)
     }
 
@@ -157,49 +169,45 @@ impl Engine {
         .await
     }
 
-    pub async fn forget(&self, caller: &Caller, forget: Forget) -> Result<Vec<Uid>> {
-        ensure!(
-            forget.yes || forget.ids.len() == 1,
-            "erasing {} records needs --yes",
-            forget.ids.len()
-        );
-        self.settle().await;
-        self.edit(caller, "forgotten by hand", move |batch, lookup| {
-            let records =
-                forget.ids.iter().map(|id| lookup.record(id)).collect::<Result<Vec<_>>>()?;
-            let erase = |record| match record {
-                Record::Memory(memory) => batch.forget_memory(&memory).map(|()| memory.uid),
-                Record::Turn(stored) => batch.forget_turn(&stored).map(|()| stored.turn.uid),
-            };
-            records.into_iter().map(erase).collect()
-        })
-        .await
-    }
-
-    async fn edit<T: Send + 'static>(
+    pub(super) async fn edit<T: Send + 'static>(
         &self,
         caller: &Caller,
         reason: &'static str,
         work: impl FnOnce(&Batch, &Lookup) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (place, namespace) = (self.place(&caller.folder), caller.namespace.clone());
+        let (place, caller) = (self.place(&caller.folder), caller.clone());
         let edit = move |desk: &mut crate::write::Desk| {
-            let here = projects_at(&desk.store, &place)?;
             desk.batch(Actor::User, reason, |batch| {
-                work(batch, &Lookup { store: batch.store, namespace: &namespace, here })
+                work(batch, &Lookup::of(batch.store, &caller, &place)?)
             })
         };
         self.writer.run(edit).await
     }
 }
 
+fn neighbour(lookup: &Lookup, end: &End, relation: &str) -> Result<Option<Neighbour>> {
+    let bare =
+        |name| Neighbour { relation: relation.into(), name, id: None, kind: None, text: None };
+    Ok(match end {
+        End::Name(name) => Some(bare(name.to_string())),
+        End::Memory(uid) => lookup.store.memory_by_uid(*uid)?.map(|memory| Neighbour {
+            id: Some(memory.uid),
+            kind: Some(memory.kind()),
+            text: Some(clipped(&one_line(&memory.text), 100).into_owned()),
+            ..bare(memory.label())
+        }),
+    })
+}
+
 fn end(lookup: &Lookup, id: &str) -> Result<End> {
     let name = id.trim();
     ensure!(!name.is_empty(), "a link's end needs a name");
     match (lookup.find(name)?, broken_rule(name)) {
-        (Some(Record::Memory(memory)), _) => Ok(End::Memory(memory.uid)),
+        (Some(Record::Memory(memory)), _) if memory.is_current() || memory.label() != name => {
+            Ok(End::Memory(memory.uid))
+        }
         (Some(Record::Turn(_)), _) => bail!("{id:?} is a turn; only memories can be linked"),
-        (None, Some(rule)) => bail!("a link's end looks like a secret (rule: {rule})"),
-        (None, None) => Ok(End::Name(Redacted::new(name))),
+        (_, Some(rule)) => bail!("a link's end looks like a secret (rule: {rule})"),
+        (_, None) => Ok(End::Name(Redacted::new(name))),
     }
 }

@@ -1,13 +1,16 @@
 //! A memory or turn as every door shows it.
 
 use std::collections::BTreeMap;
+use std::ops::Not;
 
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::{Age, Kind, Memory, Moment, Origin, Role, Turn, Uid};
+use crate::model::{
+    Age, Details, Freshness, Kind, Memory, Moment, Origin, Role, Standing, Turn, Uid,
+};
 use crate::recall::index::Index;
-use crate::recall::index::layout::PassageId;
+use crate::recall::index::layout::{Passage, PassageId};
 use crate::recall::{Hit, Signal, Weights};
 use crate::store::{RowId, Store};
 
@@ -35,6 +38,31 @@ pub struct Found {
     pub category: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub age: Option<Age>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub standing: Option<Standing>,
+    /// When it stopped being true.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub until: Option<Moment>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub confidence: Option<f32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub freshness: Option<Freshness>,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub opinion: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    pub wrong: bool,
+    /// A page or summary that retells something which has changed since.
+    #[serde(skip_serializing_if = "Not::not")]
+    pub outdated: bool,
+    /// The memories with which it has an open contradiction.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub contradicts: Vec<Uid>,
+    /// The files that it cites and the repository no longer has.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub missing_files: Vec<String>,
+    /// Of a turn or a summary.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conversation: Option<Uid>,
     pub pinned: bool,
     /// The text is one passage of a longer one.
     pub excerpt: bool,
@@ -53,6 +81,9 @@ pub struct Found {
     pub(super) project_uid: Option<Uid>,
     #[serde(skip)]
     pub(super) quoted_turns: Vec<Uid>,
+    /// False where the index knows that it has none, which saves asking the store.
+    #[serde(skip)]
+    pub(super) may_have_links: bool,
 }
 
 impl Found {
@@ -61,6 +92,18 @@ impl Found {
             name: memory.name.as_deref().map(String::from),
             category: Some(memory.category.clone()),
             age: Some(memory.age),
+            standing: Some(memory.standing),
+            until: memory.until,
+            confidence: Some(memory.confidence),
+            opinion: memory.is_opinion,
+            wrong: memory.is_wrong,
+            outdated: memory.is_outdated,
+            conversation: if let Details::Summary { conversation } = memory.details {
+                Some(conversation)
+            } else {
+                None
+            },
+            may_have_links: true,
             pinned: memory.pinned,
             branch: memory.branch.clone(),
             project_uid: memory.project,
@@ -76,6 +119,8 @@ impl Found {
             speaker: turn.speaker.as_deref().map(String::from),
             branch: turn.branch.clone(),
             project_uid: turn.project,
+            wrong: turn.is_wrong,
+            conversation: Some(turn.conversation),
             ..Self::new(turn.uid, Kind::Turn, turn.text.to_string(), turn.time, origin)
         }
     }
@@ -90,27 +135,26 @@ impl Found {
     }
 
     pub(super) fn of_passage(store: &Store, index: &Index, id: PassageId) -> Result<Option<Self>> {
-        let passage = &index.passages[id as usize];
-        let record = index.record(passage.record);
-        let whole_bytes = if record.is_turn() { WHOLE_TURN_BYTES } else { WHOLE_MEMORY_BYTES };
-        Ok(Self::of_row(store, record.row, record.is_turn())?.map(|mut found| {
-            let text = &found.text;
-            let start = text.floor_char_boundary(if (passage.start as usize) < text.len() {
-                passage.start as usize
-            } else {
-                0
-            });
-            let end =
-                text.floor_char_boundary((passage.end as usize).min(start + MAX_PASSAGE_BYTES));
-            if text.len() > whole_bytes && end - start < text.len() {
-                let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
-                found.text =
-                    [ellipsis(start > 0), text[start..end].trim(), ellipsis(end < text.len())]
-                        .concat();
-                found.excerpt = true;
-            }
-            found
+        let record = index.record(index.passages[id as usize].record);
+        Ok(Self::of_row(store, record.row, record.is_turn())?.map(|found| Self {
+            may_have_links: !record.is_turn() && !index.links.get(record.row).is_empty(),
+            ..found.cut_to(&index.passages[id as usize])
         }))
+    }
+
+    pub(super) fn cut_to(mut self, passage: &Passage) -> Self {
+        let whole_bytes =
+            if self.kind == Kind::Turn { WHOLE_TURN_BYTES } else { WHOLE_MEMORY_BYTES };
+        let (text, start) = (&self.text, passage.start as usize);
+        let start = text.floor_char_boundary(if start < text.len() { start } else { 0 });
+        let end = text.floor_char_boundary((passage.end as usize).min(start + MAX_PASSAGE_BYTES));
+        if text.len() > whole_bytes && end - start < text.len() {
+            let ellipsis = |is_cut: bool| if is_cut { "…" } else { "" };
+            self.text =
+                [ellipsis(start > 0), text[start..end].trim(), ellipsis(end < text.len())].concat();
+            self.excerpt = true;
+        }
+        self
     }
 
     /// With the weights, the score is explained.
@@ -120,6 +164,10 @@ impl Found {
         hit: &Hit,
         weights: Option<&Weights>,
     ) -> Result<Option<Self>> {
+        Ok(Self::of_passage(store, index, hit.passage)?.map(|found| found.scored(hit, weights)))
+    }
+
+    pub(super) fn scored(self, hit: &Hit, weights: Option<&Weights>) -> Self {
         let rounded = |number: f32| (number * 1000.0).round() / 1000.0;
         let explain = weights.map(|weights| {
             let parts = Signal::ALL
@@ -127,11 +175,7 @@ impl Found {
                 .map(|&signal| (signal, rounded(hit.signal(signal) * weights.signals.get(signal))));
             parts.filter(|&(_, part)| part != 0.0).collect()
         });
-        Ok(Self::of_passage(store, index, hit.passage)?.map(|found| Self {
-            score: rounded(hit.score),
-            explain,
-            ..found
-        }))
+        Self { score: rounded(hit.score), explain, ..self }
     }
 
     fn new(id: Uid, kind: Kind, text: String, time: Moment, origin: Origin) -> Self {
@@ -147,6 +191,17 @@ impl Found {
             name: None,
             category: None,
             age: None,
+            standing: None,
+            until: None,
+            confidence: None,
+            freshness: None,
+            opinion: false,
+            wrong: false,
+            outdated: false,
+            contradicts: Vec::new(),
+            missing_files: Vec::new(),
+            conversation: None,
+            may_have_links: false,
             pinned: false,
             excerpt: false,
             project: None,
@@ -162,12 +217,31 @@ impl Found {
     pub fn labels(&self) -> Vec<String> {
         let who = match (&self.speaker, self.origin) {
             (Some(speaker), Origin::User) => speaker.clone(),
-            (_, Origin::Assistant) => "assistant, unconfirmed".into(),
+            (_, origin @ (Origin::Assistant | Origin::Pasted | Origin::Agent)) => {
+                format!("{}, unconfirmed", origin.name())
+            }
             (_, origin) => origin.name().into(),
         };
         let mut labels = vec![self.time.date().to_string(), who];
         labels.extend((self.kind != Kind::Turn).then(|| self.kind.name().into()));
-        labels.extend(self.pinned.then(|| "pinned".into()));
+        let marks = [
+            (self.pinned, "pinned"),
+            (self.opinion, "opinion"),
+            (self.wrong, "wrong"),
+            (self.outdated, "outdated"),
+        ];
+        labels.extend(marks.into_iter().filter(|&(is_set, _)| is_set).map(|(_, mark)| mark.into()));
+        labels
+            .extend(self.standing.filter(|&it| it != Standing::Current).map(|it| it.name().into()));
+        labels.extend(self.until.map(|until| format!("until {}", until.date())));
+        labels.extend(
+            self.contradicts
+                .iter()
+                .map(|other| format!("in open contradiction with {}", other.short())),
+        );
+        labels.extend(
+            self.missing_files.iter().map(|path| format!("possibly outdated: {path} is gone")),
+        );
         labels.extend(self.age.filter(|&age| age != Age::Active).map(|age| age.name().into()));
         labels.extend(self.project.iter().map(|project| format!("project {project}")));
         labels.extend(self.branch.iter().map(|branch| format!("on branch {branch}")));

@@ -4,10 +4,10 @@ use anyhow::Result;
 use memd_proto::command::Prefetch;
 use memd_proto::message::Caller;
 
-use super::search::label_places;
+use super::notes::add_correction;
 use super::{Engine, Found};
 use crate::capture::CONTEXT_TAG;
-use crate::model::{End, Kind, Uid};
+use crate::model::{Edge, End, Kind, Uid};
 use crate::project::Place;
 use crate::recall::index::Index;
 use crate::recall::index::layout::RecordId;
@@ -129,8 +129,16 @@ impl Engine {
             !is_given(found.id)
                 && !(found.kind == Kind::Turn && (found.text == prompt.trim() || is_quoted(found)))
         });
-        label_places(store, view, place, &mut pins)?;
-        label_places(store, view, place, &mut found)?;
+        let own =
+            view.own_conversation.filter(|_| found.iter().any(|found| found.kind == Kind::Summary));
+        if let Some(own) = own.map(|row| store.conversation(row)).transpose()?.flatten() {
+            found.retain(|found| found.conversation != Some(own.uid));
+        }
+        for list in [&mut pins, &mut found] {
+            list.retain(|found| !found.outdated);
+            list.iter_mut().try_for_each(|found| add_correction(store, found))?;
+            self.annotate(store, view, place, list)?;
+        }
         Ok(within(budget, pins, found))
     }
 }
@@ -145,7 +153,11 @@ fn linked(store: &Store, sight: &Sight, hits: &[RecordId]) -> Result<Vec<Found>>
     for &id in hits.iter().filter(has_links) {
         let Some(memory) = store.memory(index.record(id).row)? else { continue };
         let end = End::Memory(memory.uid);
-        for link in store.links_at(&memory.namespace, &end)? {
+        let mut links = store.links_at(&memory.namespace, &end)?;
+        // The other side of a contradiction goes first. The other edges are for walking, and would only repeat.
+        links.retain(|link| link.edge().is_none_or(|edge| edge == Edge::Contradicts));
+        links.sort_by_key(|link| link.edge().is_none());
+        for link in links {
             let Some(row) = link
                 .other_end(&end)
                 .memory()

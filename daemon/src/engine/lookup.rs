@@ -1,8 +1,12 @@
 //! From what a user typed to the record that it names.
 
 use anyhow::{Result, bail};
+use memd_proto::message::Caller;
 
+use super::Found;
+use super::search::projects_at;
 use crate::model::{Kind, Memory, Uid};
+use crate::project::Place;
 use crate::recall::Projects;
 use crate::store::{Store, StoredTurn};
 
@@ -17,7 +21,27 @@ pub struct Lookup<'a> {
     pub here: Projects,
 }
 
-impl Lookup<'_> {
+impl Record {
+    pub fn found(&self) -> Found {
+        match self {
+            Self::Memory(memory) => Found::of_memory(memory),
+            Self::Turn(stored) => Found::of_turn(&stored.turn),
+        }
+    }
+
+    pub fn uid(&self) -> Uid {
+        match self {
+            Self::Memory(memory) => memory.uid,
+            Self::Turn(stored) => stored.turn.uid,
+        }
+    }
+}
+
+impl<'a> Lookup<'a> {
+    pub fn of(store: &'a Store, caller: &'a Caller, place: &Place) -> Result<Self> {
+        Ok(Self { store, namespace: &caller.namespace, here: projects_at(store, place)? })
+    }
+
     pub fn record(&self, id: &str) -> Result<Record> {
         match self.find(id)? {
             Some(record) => Ok(record),
@@ -44,6 +68,15 @@ impl Lookup<'_> {
         if let Some(range) = Uid::range_of_prefix(id).filter(|_| memories.is_empty()) {
             memories = self.store.memories_between(self.namespace, range)?;
             turns = self.store.turns_between(self.namespace, range)?;
+        }
+        // A name that nothing current has still means the memory that had it last.
+        if memories.is_empty() && turns.is_empty() {
+            memories.extend(
+                self.store
+                    .last_memories_named(self.namespace, id)?
+                    .into_iter()
+                    .min_by_key(distance),
+            );
         }
         if memories.len() + turns.len() > 1 {
             let memories =

@@ -3,12 +3,18 @@
 mod add;
 mod capturing;
 mod edit;
+mod forget;
 mod found;
+mod history;
 mod hook;
 mod inject;
 mod lookup;
+mod notes;
+mod past;
+mod review;
 mod search;
 mod status;
+mod tending;
 mod transfer;
 
 use std::path::Path;
@@ -23,9 +29,13 @@ use tracing::warn;
 
 pub use add::Added;
 pub use edit::{LinkView, Shown};
+pub use forget::Forgotten;
 pub use found::Found;
+pub use history::{Step, Why};
 pub use inject::block;
+pub use review::Question;
 pub use status::Status;
+pub use tending::Spending;
 
 use crate::capture::{Inbox, Recorder};
 use crate::config::{Clock, Config};
@@ -35,6 +45,8 @@ use crate::recall::Weights;
 use crate::recall::index::Index;
 use crate::store::Store;
 use crate::text::vectors::Table;
+use crate::upkeep::Keeper;
+use crate::upkeep::repository::Surveyor;
 use crate::write::{Desk, Writer};
 
 pub struct Engine {
@@ -50,7 +62,9 @@ pub struct Engine {
     recorder: Recorder,
     /// There is something in the journal or the spool.
     pub has_mail: Notify,
-    pub distiller: Distiller,
+    distiller: Distiller,
+    keeper: Keeper,
+    surveyor: Surveyor,
     /// Conversations whose transcripts may still grow.
     watched: Mutex<Vec<capturing::Watched>>,
     /// Why the word vectors or captured turns are not in use, if they are not.
@@ -75,6 +89,8 @@ impl Engine {
         let (writer, thread) = Writer::spawn(desk)?;
         let engine = Self {
             distiller: Distiller::new(writer.clone(), clock.clone(), config.subscribe()),
+            keeper: Keeper::new(writer.clone(), clock.clone(), folders.clone()),
+            surveyor: Surveyor::default(),
             problems: Mutex::new(status::Problems { table: table_problem, ..Default::default() }),
             has_mail: Notify::new(),
             watched: Mutex::default(),
@@ -91,6 +107,17 @@ impl Engine {
         Ok((engine, thread))
     }
 
+    /// All that happens unasked. It never returns.
+    pub async fn work(&self) {
+        tokio::join!(
+            self.keep_capturing(),
+            self.distiller.run(),
+            self.distiller.messenger.run(),
+            self.keeper.run(&self.distiller),
+            self.surveyor.run(&self.writer),
+        );
+    }
+
     /// Takes up the config and the word vectors anew. A wrong config leaves the old one in force.
     pub async fn reload(&self) -> Result<()> {
         let config = Config::load(&self.folders.config_file());
@@ -99,7 +126,8 @@ impl Engine {
         let config = config?;
         *self.weights.write() = Weights::new(&config.recall);
         self.config.send_replace(Arc::new(config));
-        self.distiller.wake.notify_one();
+        self.distiller.after_reload();
+        self.keeper.wake.notify_one();
         self.has_mail.notify_one();
 
         let path = self.folders.word_vectors();

@@ -6,9 +6,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use memd_proto::command::{Filters, List, Search};
 use memd_proto::message::Caller;
 
+use super::notes::Reader;
 use super::{Engine, Found};
 use crate::model::{DAY_MS, Kind, Moment, taxonomy};
-use crate::project::Place;
+use crate::project::{Place, folders_of};
 use crate::recall::{Projects, Purpose, Query, Sight, View, rank};
 use crate::store::Store;
 
@@ -31,7 +32,7 @@ impl Engine {
                 Found::of_hit(&store, &index, hit, search.explain.then_some(&*weights)).transpose()
             });
             let mut found = found.take(search.limit as usize).collect::<Result<Vec<_>>>()?;
-            label_places(&store, &view, &place, &mut found)?;
+            self.annotate(&store, &view, &place, &mut found)?;
             Ok(found)
         })
     }
@@ -52,6 +53,7 @@ impl Engine {
         }
         let (index, limit, is_pins_only) =
             (self.index.clone(), list.limit.unwrap_or(u32::MAX) as usize, list.pinned);
+        let now = self.clock.now();
         self.read_apart(move |store| {
             let mut records: Vec<_> = {
                 let index = index.read();
@@ -70,10 +72,21 @@ impl Engine {
             let mut found = store.atomically(|| {
                 records.iter().take(limit).filter_map(read).collect::<Result<Vec<_>>>()
             })?;
-            label_places(store, &view, &place, &mut found)?;
+            Reader { store, place: &place, projects: view.projects, now }.annotate(&mut found)?;
             Ok(found)
         })
         .await
+    }
+
+    pub(super) fn annotate(
+        &self,
+        store: &Store,
+        view: &View,
+        place: &Place,
+        found: &mut [Found],
+    ) -> Result<()> {
+        Reader { store, place, projects: view.projects, now: self.clock.now() }
+            .annotate_and_check(found, &self.surveyor)
     }
 
     /// What a search from this place sees.
@@ -128,7 +141,12 @@ impl Engine {
         Ok(view)
     }
 
-    fn projects_named(&self, store: &Store, caller: &Caller, name: &str) -> Result<Projects> {
+    pub(super) fn projects_named(
+        &self,
+        store: &Store,
+        caller: &Caller,
+        name: &str,
+    ) -> Result<Projects> {
         let mut named = store.projects()?;
         named.retain(|project| project.name == name || project.uid.short() == name);
         let folder = Path::new(&caller.folder).join(name);
@@ -140,9 +158,8 @@ impl Engine {
             [] => bail!("there is no project or folder {name:?}"),
             several => {
                 let describe = |project: &crate::model::Project| {
-                    let folder =
-                        project.aliases.iter().find_map(|alias| alias.strip_prefix("folder:"));
-                    format!("{} ({})", project.uid.short(), folder.unwrap_or_default())
+                    let folder = folders_of(project).next().unwrap_or(Path::new(""));
+                    format!("{} ({})", project.uid.short(), folder.display())
                 };
                 bail!(
                     "several projects are named {name:?}; give a folder or id: {}",
@@ -165,24 +182,4 @@ pub(super) fn projects_at(store: &Store, place: &Place) -> Result<Projects> {
     Ok(known.map_or(Projects::Unknown, |project| {
         Projects::One(*identity.recognised.get_or_init(|| project.uid))
     }))
-}
-
-/// Names a hit's project when there are several, and its branch when that is not the reader's or the trunk.
-pub(super) fn label_places(
-    store: &Store,
-    view: &View,
-    place: &Place,
-    found: &mut [Found],
-) -> Result<()> {
-    let current = std::cell::LazyCell::new(|| place.branch());
-    for found in found {
-        found.branch.take_if(|branch| {
-            matches!(branch.as_str(), "main" | "master" | "trunk")
-                || current.as_ref() == Some(branch)
-        });
-        if let Some(project) = found.project_uid.filter(|_| view.projects == Projects::All) {
-            found.project = store.project_name(project)?;
-        }
-    }
-    Ok(())
 }

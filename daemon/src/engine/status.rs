@@ -10,10 +10,11 @@ use serde::Serialize;
 
 use super::Engine;
 use crate::capture::health;
-use crate::config::Provider;
+use crate::config::Llm;
 use crate::distil::{DROPPED_CLAIMS, Outcome};
-use crate::model::DAY_MS;
+use crate::model::{DAY_MS, Moment};
 use crate::store::Store;
+use crate::upkeep::{Keeper, repository};
 
 #[derive(Debug, Default)]
 pub struct Problems {
@@ -30,9 +31,16 @@ pub struct Status {
     pub turns: u32,
     pub pending_turns: u32,
     pub dropped_claims: u32,
+    /// Held changes and open contradictions.
+    pub in_review: usize,
+    pub paused: bool,
+    pub tokens_today: i64,
+    /// When pending turns next go to the LLM.
+    pub next_pass: Option<Moment>,
+    pub last_upkeep: Option<Moment>,
     /// Where turns are sent to be distilled.
     pub llm: Option<String>,
-    /// Why the pending turns are not distilled yet, if the LLM has failed.
+    /// Why the pending turns are not distilled yet, if the LLM has failed or the cap is spent.
     pub llm_error: Option<String>,
     pub word_vectors: Option<String>,
     pub store: PathBuf,
@@ -54,6 +62,7 @@ impl Engine {
         let [memories, turns, pending_turns] =
             self.writer.run(move |desk| count(&desk.store)).await?;
         let silences = self.silences().await?;
+        let prospect = self.distiller.prospect(&caller.namespace).await?;
         let store = self.reader.lock();
         let mut warnings = self.warnings(&store)?;
         warnings.extend(silences.iter().filter_map(health::Silence::warning));
@@ -64,13 +73,13 @@ impl Engine {
             turns,
             pending_turns,
             dropped_claims: store.setting(DROPPED_CLAIMS)?.unwrap_or(0),
-            llm: self.config().llm.as_ref().map(|llm| match &llm.provider {
-                Provider::Endpoint(endpoint) => {
-                    memd_proto::redact::redact(&endpoint.base_url).into_owned()
-                }
-                Provider::Agent(agent) => agent.cli.name().into(),
-            }),
-            llm_error: store.longest_failure()?.map(|(_, cause)| cause),
+            in_review: super::review::questions(&store, &caller.namespace)?.len(),
+            paused: store.paused_since()?.is_some(),
+            tokens_today: store.tokens_spent(self.clock.now().date())?,
+            next_pass: prospect.as_ref().map(|prospect| self.clock.at(prospect.due_ms)),
+            last_upkeep: Keeper::last_run_ms(&store)?.map(|ms| self.clock.at(ms)),
+            llm: self.config().llm(&caller.namespace).map(Llm::destination),
+            llm_error: prospect.and_then(|prospect| prospect.cause),
             word_vectors: self.index.read().table().map(|table| table.name().into()),
             store: self.folders.store(),
             config: self.folders.config_file(),
@@ -88,7 +97,8 @@ impl Engine {
     pub async fn flush(&self) -> Result<Option<Outcome>> {
         self.settle().await;
         let outcome = self.distiller.flush().await?;
-        Ok(self.config().llm.is_some().then_some(outcome))
+        repository::survey_all(&self.writer).await?;
+        Ok(self.config().has_llm().then_some(outcome))
     }
 
     /// What the user should hear of at the start of a conversation.
@@ -99,6 +109,12 @@ impl Engine {
             .flatten()
             .cloned()
             .collect();
+        warnings.extend(
+            [&self.keeper.problem, &self.distiller.messenger.problem]
+                .map(|it| it.lock().clone())
+                .into_iter()
+                .flatten(),
+        );
         warnings.extend(store.paused_since()?.map(|since_ms| {
             let date = self.clock.at(since_ms).date();
             format!("memd has been paused since {date}, and keeps nothing that is said until `memctl resume`.")
@@ -107,7 +123,7 @@ impl Engine {
             warnings.extend(health::unreadable_transcripts(store, host)?);
         }
         if let Some((since_ms, cause)) =
-            store.longest_failure()?.filter(|_| self.config().llm.is_some())
+            store.longest_failure()?.filter(|_| self.config().has_llm())
             && self.clock.now_ms() - since_ms >= DAY_MS
         {
             warnings.push(format!(

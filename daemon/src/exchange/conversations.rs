@@ -174,6 +174,7 @@ impl Format for Conversations {
                     branch: None,
                     tools: Vec::new(),
                     is_echo: false,
+                    is_wrong: false,
                 };
                 imported.count_turn(batch, row, &turn, self.is_to_distil)?;
             }

@@ -2,26 +2,47 @@ use anyhow::Result;
 use foldhash::HashMap;
 
 use super::{EXPORT_VERSION, Line};
-use crate::model::{Project, Subject, Uid, Version};
+use crate::model::Uid;
 use crate::store::Store;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// Writes one namespace, from one unchanging view of the store, in bounded memory.
+/// Writes one namespace, in bounded memory.
 pub fn export(
     store: &Store,
     namespace: &str,
-    write: impl FnMut(String) -> Result<()>,
+    mut write: impl FnMut(String) -> Result<()>,
+) -> Result<()> {
+    let mut chunk = String::new();
+    each_line(store, namespace, |line| {
+        chunk += &serde_json::to_string(&line)?;
+        chunk.push('\n');
+        if chunk.len() < CHUNK_BYTES { Ok(()) } else { write(std::mem::take(&mut chunk)) }
+    })?;
+    write(chunk)
+}
+
+/// From one unchanging view of the store.
+pub(super) fn each_line(
+    store: &Store,
+    namespace: &str,
+    mut take: impl FnMut(Line) -> Result<()>,
 ) -> Result<()> {
     store.atomically(|| {
-        let projects =
+        // Only the namespace's own projects are written, each before its first record.
+        let mut projects: HashMap<_, _> =
             store.projects()?.into_iter().map(|project| (project.uid, project)).collect();
-        let mut out = Output { chunk: String::new(), write, projects };
-        out.line(&Line::MemdExport { version: EXPORT_VERSION })?;
+        let mut take = |project: Option<Uid>, line: Line| {
+            project
+                .and_then(|uid| projects.remove(&uid))
+                .map_or(Ok(()), |project| take(Line::Project(project)))?;
+            take(line)
+        };
+        take(None, Line::MemdExport { version: EXPORT_VERSION })?;
         for conversation in
             store.conversations_with_turns()?.into_iter().filter(|it| it.namespace == namespace)
         {
-            out.line(&Line::Conversation(conversation))?;
+            take(None, Line::Conversation(conversation))?;
         }
 
         let mut row = 0;
@@ -30,60 +51,27 @@ pub fn export(
         {
             row = last.row;
             for stored in turns.into_iter().filter(|stored| stored.namespace == namespace) {
-                out.introduce(stored.turn.project)?;
-                out.line(&Line::Turn(stored.turn))?;
+                take(stored.turn.project, Line::Turn(stored.turn))?;
             }
         }
 
-        // A change without a version belongs where its record does. What is left of erased records names nobody.
-        let mut foreign = foldhash::HashSet::default();
         let mut row = 0;
         while let changes = store.changes_after(row, 1000)?
             && let Some(last) = changes.last()
         {
             row = last.0;
-            for (_, change, version) in changes {
-                let (owner, project) = match &version {
-                    Some(Version::Memory(memory)) => (memory.namespace.as_str(), memory.project),
-                    Some(Version::Link(link)) => (link.namespace.as_str(), link.project),
-                    None => (namespace, None),
-                };
-                if owner != namespace {
-                    foreign.insert(change.record);
-                } else if change.subject == Subject::Turn || !foreign.contains(&change.record) {
-                    out.introduce(project)?;
-                    out.line(&Line::Change { change, version })?;
-                }
+            for (_, change, version) in
+                changes.into_iter().filter(|(_, change, _)| change.namespace == namespace)
+            {
+                take(
+                    change.project.filter(|_| version.is_some()),
+                    Line::Change { change, version },
+                )?;
             }
         }
         store
             .tombstones()?
             .into_iter()
-            .try_for_each(|tombstone| out.line(&Line::Tombstone(tombstone)))?;
-        (out.write)(out.chunk)
+            .try_for_each(|tombstone| take(None, Line::Tombstone(tombstone)))
     })
-}
-
-struct Output<W> {
-    chunk: String,
-    write: W,
-    /// Those not written yet. Only the namespace's own are.
-    projects: HashMap<Uid, Project>,
-}
-
-impl<W: FnMut(String) -> Result<()>> Output<W> {
-    fn introduce(&mut self, project: Option<Uid>) -> Result<()> {
-        project
-            .and_then(|uid| self.projects.remove(&uid))
-            .map_or(Ok(()), |project| self.line(&Line::Project(project)))
-    }
-
-    fn line(&mut self, line: &Line) -> Result<()> {
-        self.chunk += &serde_json::to_string(line)?;
-        self.chunk.push('\n');
-        if self.chunk.len() >= CHUNK_BYTES {
-            (self.write)(std::mem::take(&mut self.chunk))?;
-        }
-        Ok(())
-    }
 }

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 pub use export::export;
 pub use import::{Imported, Importer};
+pub use restore::copy;
 
 use crate::config::decoded;
 use crate::model::{Change, Conversation, Project, Tombstone, Turn, Version};

@@ -12,6 +12,7 @@ use crate::config::Clock;
 use crate::model::{
     Action, Actor, Change, Conversation, Project, Tombstone, Uid, Version, taxonomy,
 };
+use crate::store::Store;
 use crate::write::{Batch, Desk};
 
 pub struct Restore {
@@ -43,6 +44,19 @@ impl Format for Restore {
             lines.into_iter().try_for_each(|line| self.store_line(batch, line, imported))
         })
     }
+}
+
+/// Adds all that the other store has and this one lacks, unless it was forgotten here.
+pub fn copy(from: &Store, batch: &Batch) -> Result<Imported> {
+    let mut imported = Imported::default();
+    for namespace in from.namespaces()? {
+        let mut restore =
+            Restore::new(&Caller { namespace: namespace.clone(), ..Caller::at("/") }, false);
+        super::export::each_line(from, &namespace, |line| {
+            restore.store_line(batch, line, &mut imported)
+        })?;
+    }
+    Ok(imported)
 }
 
 impl Restore {
@@ -78,6 +92,11 @@ impl Restore {
                 )
             }
             Line::Change { change, version } => {
+                let change = Change {
+                    namespace: self.namespace.clone(),
+                    project: self.project(change.project),
+                    ..change
+                };
                 self.store_change(batch, &change, version, imported)
             }
             Line::Tombstone(tombstone) => store_tombstone(batch, &tombstone, imported),

@@ -4,7 +4,15 @@ use super::{Link, Memory, Uid, named_enum};
 
 named_enum!(Subject { Memory = "memory", Link = "link", Turn = "turn" });
 
-named_enum!(Action { Add = "add", Update = "update", Remove = "remove", Forget = "forget" });
+named_enum!(Action {
+    Add = "add",
+    Update = "update",
+    Remove = "remove",
+    Forget = "forget",
+    /// A turn is marked wrong, or the mark is taken back.
+    Dispute = "dispute",
+    Reinstate = "reinstate",
+});
 
 named_enum!(Actor { User = "user", Agent = "agent", Distiller = "distiller", Import = "import", Upkeep = "upkeep" });
 
@@ -19,9 +27,14 @@ pub struct Change {
     pub clock: i64,
     pub subject: Subject,
     pub record: Uid,
+    pub namespace: String,
+    pub project: Option<Uid>,
     /// The version that it replaced.
     pub parent: Option<Uid>,
+    /// One transaction.
     pub batch: Uid,
+    /// The changes of one decision, such as a replacement, which users see and undo as one.
+    pub step: Uid,
     pub action: Action,
     pub actor: Actor,
     pub reason: String,
@@ -33,6 +46,15 @@ pub struct Change {
 pub enum Version {
     Memory(Box<Memory>),
     Link(Link),
+}
+
+impl Version {
+    pub fn into_memory(self) -> Option<Memory> {
+        match self {
+            Self::Memory(memory) => Some(*memory),
+            Self::Link(_) => None,
+        }
+    }
 }
 
 /// What is left of a forgotten record: enough to keep it out, and no text.

@@ -1,7 +1,20 @@
 use memd_proto::redact::Redacted;
 use serde::{Deserialize, Serialize};
 
-use super::Uid;
+use super::{Uid, named_enum};
+
+named_enum!(
+    /// The links that memd makes itself. All others have one of the taxonomy's relations.
+    Edge {
+        Related = "related",
+        Contradicts = "contradicts",
+        /// From a memory to its successor.
+        Sequel = "sequel",
+        /// From a page to what it names in `[[ ]]`.
+        References = "references",
+        HasPage = "has_page",
+    }
+);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Link {
@@ -45,6 +58,25 @@ impl Link {
             target,
             relation: relation.into(),
             weight: 1.0,
+        }
+    }
+
+    pub fn between(source: &super::Memory, edge: Edge, target: End) -> Self {
+        Self::new(&source.namespace, source.project, End::Memory(source.uid), edge.name(), target)
+    }
+
+    pub fn edge(&self) -> Option<Edge> {
+        Edge::parse(&self.relation)
+    }
+
+    /// The end whose truth rests on the other's, if one does.
+    pub fn dependent(&self) -> Option<&End> {
+        match self.relation.as_str() {
+            "has_page" => Some(&self.target),
+            "references" | "depends_on" | "runs_on" | "hosted_on" | "part_of" | "uses" => {
+                Some(&self.source)
+            }
+            _ => None,
         }
     }
 

@@ -1,7 +1,8 @@
+use memd_proto::command::Ageing;
 use memd_proto::redact::Redacted;
 use serde::{Deserialize, Serialize};
 
-use super::{Moment, Uid, named_enum};
+use super::{DAY_MS, Moment, Uid, named_enum};
 
 named_enum!(Kind {
     Turn = "turn",
@@ -17,6 +18,13 @@ named_enum!(Kind {
 impl Kind {
     /// All but turns.
     pub const MEMORIES: &[Self] = Self::ALL.split_at(1).1;
+    /// The memories that say something of their own.
+    pub const STATEMENTS: &[Self] = Self::MEMORIES.split_at(5).0;
+
+    /// It only retells other memories or a conversation, and can be written again.
+    pub fn is_digest(self) -> bool {
+        matches!(self, Self::Page | Self::Summary)
+    }
 }
 
 named_enum!(
@@ -26,10 +34,33 @@ named_enum!(
         Assistant = "assistant",
         /// An agent's tool call.
         Agent = "agent",
+        /// An email, page or log that the user pasted.
+        Pasted = "pasted",
         Repository = "repository",
         Import = "import",
     }
 );
+
+impl Origin {
+    pub fn is_users_word(self) -> bool {
+        matches!(self, Self::User | Self::Import)
+    }
+}
+
+named_enum!(
+    /// How long ago a memory was last said to be true.
+    Freshness { Fresh = "fresh", Aging = "aging", Stale = "stale" }
+);
+
+impl Freshness {
+    pub fn of(time: Moment, now: Moment) -> Self {
+        match (now.ms - time.ms).max(0) / DAY_MS {
+            days if days < Ageing::USUAL.days_to_cooling.into() => Self::Fresh,
+            days if days < Ageing::USUAL.days_to_historic.into() => Self::Aging,
+            _ => Self::Stale,
+        }
+    }
+}
 
 named_enum!(Age { Active = "active", Cooling = "cooling", Historic = "historic", Resolved = "resolved" });
 
@@ -51,8 +82,11 @@ pub struct Memory {
     pub pinned: bool,
     pub origin: Origin,
     pub confidence: f32,
-    /// When it was said, and so when it was known to be true.
+    /// When it was last said, and so known to be true.
     pub time: Moment,
+    /// When it was first said, if that was earlier.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub since: Option<Moment>,
     /// When it stopped being true.
     pub until: Option<Moment>,
     pub age: Age,
@@ -64,6 +98,36 @@ pub struct Memory {
     /// The user chose to keep a secret in it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub keeps_secret: bool,
+    /// What it is about. A subject that recurs gets a page.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subject: Option<Redacted>,
+    /// The user's view, not a fact about the world.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_opinion: bool,
+    /// It was archived because it never was true.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_wrong: bool,
+    /// It is archived until the user decides.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proposal: Option<Proposal>,
+    /// The memories that a page or a merge was written from.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sources: Vec<Uid>,
+    /// A page or summary that retells something which has changed since.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_outdated: bool,
+    /// The LLM's reason for a merge or a retraction. The log itself holds no free text.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rationale: Option<Redacted>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Proposal {
+    /// That this memory takes the place of these.
+    Replace(Vec<Uid>),
+    /// An agent's wish that this memory be erased.
+    Forget,
 }
 
 /// What a kind has beside the text, which is its fact, narrative, insight, choice, symptom or body.
@@ -83,6 +147,9 @@ pub enum Details {
 pub struct Evidence {
     pub turn: Uid,
     pub quote: Redacted,
+    /// The web addresses that stood with the quote.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub urls: Vec<Redacted>,
 }
 
 impl Details {
@@ -154,11 +221,70 @@ impl Memory {
             machine: String::new(),
             branch: None,
             keeps_secret: false,
+            since: None,
+            subject: None,
+            is_opinion: false,
+            is_wrong: false,
+            proposal: None,
+            sources: Vec::new(),
+            is_outdated: false,
+            rationale: None,
         }
     }
 
     pub fn kind(&self) -> Kind {
         self.details.kind()
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.standing == Standing::Current
+    }
+
+    pub fn first_said(&self) -> Moment {
+        self.since.unwrap_or(self.time)
+    }
+
+    /// Whether that turn is all its evidence.
+    pub fn rests_on(&self, turn: Uid) -> bool {
+        !self.evidence.is_empty() && self.evidence.iter().all(|evidence| evidence.turn == turn)
+    }
+
+    /// The user wrote this very text. Nothing else is certain.
+    pub fn is_by_hand(&self) -> bool {
+        self.confidence == 1.0
+    }
+
+    /// Only the user's own word changes it.
+    pub fn is_protected(&self) -> bool {
+        self.pinned || super::taxonomy::is_protected(&self.category)
+    }
+
+    /// It is taken out of use, and nothing is said against what it rests on.
+    pub fn is_set_aside(&self) -> bool {
+        self.standing == Standing::Archived && !self.is_wrong && self.proposal.is_none()
+    }
+
+    pub fn archived(&self) -> Self {
+        Self { standing: Standing::Archived, ..self.clone() }
+    }
+
+    /// Takes on the sources and dates of another memory that says the same.
+    pub fn absorb(&mut self, other: &Self) {
+        /// The first few show where it came from, the rest that it still holds.
+        const MAX_EVIDENCE: usize = 20;
+        for evidence in &other.evidence {
+            if self.evidence.iter().all(|known| known.turn != evidence.turn) {
+                self.evidence.push(evidence.clone());
+            }
+        }
+        let excess = self.evidence.len().saturating_sub(MAX_EVIDENCE);
+        if excess > 0 {
+            self.evidence.drain(3..3 + excess);
+        }
+        let first = self.first_said().min(other.first_said());
+        self.time = self.time.max(other.time);
+        self.since = Some(first).filter(|&first| first < self.time);
+        self.confidence = self.confidence.max(other.confidence);
     }
 
     /// The text with its kind's fields, as a reader is shown it.
@@ -184,4 +310,16 @@ impl Memory {
     pub fn label(&self) -> String {
         self.name.as_ref().map_or_else(|| self.uid.short(), Redacted::to_string)
     }
+}
+
+pub fn summary_name(conversation: Uid) -> String {
+    format!("conversation/{}", conversation.short())
+}
+
+/// The same for every spelling of a subject.
+pub fn page_name(subject: &str) -> String {
+    let subject = subject.to_lowercase();
+    let words = subject.split(|c: char| !c.is_alphanumeric() && !"+#".contains(c));
+    let words: Vec<_> = words.filter(|word| !matches!(*word, "" | "the")).collect();
+    format!("wiki/{}", words.join("-"))
 }

@@ -9,8 +9,11 @@ mod turn;
 mod uid;
 
 pub use change::{Action, Actor, Change, Subject, Tombstone, Version};
-pub use link::{End, Link};
-pub use memory::{Age, Details, Evidence, Kind, Memory, Origin, Standing};
+pub use link::{Edge, End, Link};
+pub use memory::{
+    Age, Details, Evidence, Freshness, Kind, Memory, Origin, Proposal, Standing, page_name,
+    summary_name,
+};
 pub use moment::{DAY_MS, Moment, day_number};
 pub use turn::{Conversation, MAX_TEXT_BYTES, Role, ToolCall, Turn};
 pub use uid::Uid;

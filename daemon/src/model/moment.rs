@@ -43,7 +43,11 @@ impl Moment {
     }
 
     pub fn date(self) -> Date {
-        self.offset().to_datetime(self.timestamp()).date()
+        self.local().date()
+    }
+
+    pub fn local(self) -> DateTime {
+        self.offset().to_datetime(self.timestamp())
     }
 
     /// The local date, as days since 1970.

@@ -111,6 +111,10 @@ pub fn is_private(category: &str) -> bool {
     PRIVATE.contains(&category) || category == "trading"
 }
 
+pub fn is_protected(category: &str) -> bool {
+    is_private(category) && category != "family"
+}
+
 pub fn relations() -> impl Iterator<Item = &'static str> {
     RELATIONS.iter().map(|&(name, ..)| name)
 }

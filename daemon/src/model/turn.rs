@@ -39,6 +39,9 @@ pub struct Turn {
     /// It only repeats what memd injected, so it is neither injected nor distilled.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_echo: bool,
+    /// The user has called it wrong, so it is never injected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_wrong: bool,
 }
 
 /// All that is kept of tool traffic.

@@ -1,6 +1,7 @@
 //! The little of git's layout that tells one repository from another.
 
 use std::fs;
+use std::io::{self, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -100,21 +101,37 @@ pub fn normalised_remote(address: &str) -> Option<String> {
 }
 
 pub fn root_commit(common_folder: &Path) -> Option<String> {
-    let mut git = Command::new("git");
-    git.arg("--git-dir").arg(common_folder).args([
-        "rev-list",
-        "--max-parents=0",
-        "--first-parent",
-        "HEAD",
-    ]);
-    let mut git =
-        git.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
+    let arguments = ["--git-dir=.", "rev-list", "--max-parents=0", "--first-parent", "HEAD", "--"];
     // Captured turns wait behind this, and must be searchable within a second.
-    if !matches!(git.wait_timeout(Duration::from_millis(500)), Ok(Some(_))) {
+    output_within(common_folder, &arguments, Duration::from_millis(500))?
+        .lines()
+        .next()
+        .map(String::from)
+}
+
+/// `None` if git fails.
+pub fn output(folder: &Path, arguments: &[&str]) -> Option<String> {
+    output_within(folder, arguments, Duration::from_secs(20))
+}
+
+fn output_within(folder: &Path, arguments: &[&str], limit: Duration) -> Option<String> {
+    // A pipe would fill up while we wait.
+    let mut output = tempfile::tempfile().ok()?;
+    let mut git = Command::new("git");
+    git.current_dir(folder)
+        .args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
+        .args(arguments);
+    let mut git = git
+        .stdin(Stdio::null())
+        .stdout(output.try_clone().ok()?)
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+    if !matches!(git.wait_timeout(limit), Ok(Some(_))) {
         let _ = git.kill();
     }
-    let output = git.wait_with_output().ok().filter(|output| output.status.success())?;
-    String::from_utf8(output.stdout).ok()?.lines().next().map(String::from)
+    git.wait().ok().filter(|status| status.success())?;
+    output.rewind().and_then(|()| io::read_to_string(output)).ok()
 }
 
 #[cfg(test)]

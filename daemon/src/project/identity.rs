@@ -101,10 +101,7 @@ impl Identity {
             }
         }
         // Repositories made from one template share a root commit, so it counts only for one that has moved away.
-        let has_moved = |project: &Project| {
-            let mut folders = project.aliases.iter().filter_map(|alias| alias.strip_prefix(FOLDER));
-            folders.all(|folder| !Path::new(folder).exists())
-        };
+        let has_moved = |project: &Project| folders_of(project).all(|folder| !folder.exists());
         let Some(Some(root)) = self.root.get() else { return Ok(None) };
         Ok(with_alias(root)?.into_iter().find(|project| !has_remote(project) && has_moved(project)))
     }
@@ -155,6 +152,11 @@ pub fn recognise_imported(
         ..Identity::default()
     };
     identity.recognise(with_alias)
+}
+
+/// Where the project has been seen, on any machine.
+pub fn folders_of(project: &Project) -> impl Iterator<Item = &Path> {
+    project.aliases.iter().filter_map(|alias| alias.strip_prefix(FOLDER)).map(Path::new)
 }
 
 fn folder_alias(folder: &Path) -> String {

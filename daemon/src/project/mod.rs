@@ -1,10 +1,11 @@
 //! Which project and branch a folder is.
 //!
-//! Everything a hook needs is read from git's own files. Only `root_commit`
-//! runs git, and only the writer calls it.
+//! Everything a hook needs is read from git's own files. Git itself is
+//! run only off the query path.
 
 mod git;
 mod identity;
+mod survey;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -14,7 +15,8 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 
 use crate::config::Folder;
-pub use identity::{Identity, recognise_imported};
+pub use identity::{Identity, folders_of, recognise_imported};
+pub use survey::{Branch, CitedFile, checked_branches, is_trunk};
 
 /// Where a folder is, as far as memory goes.
 #[derive(Clone, Debug, Default)]
@@ -28,6 +30,10 @@ pub struct Place {
 impl Place {
     pub fn is_repository(&self) -> bool {
         self.git_folder.is_some()
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// A worktree or local clone is also where its repository is.
@@ -100,6 +106,11 @@ impl Locator {
     fn is_no_project(&self, folder: &Path) -> bool {
         folder.parent().is_none() || Some(folder) == self.user_home.as_deref()
     }
+}
+
+/// The top of the worktree that the folder is in.
+pub fn top_of(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|above| git::is_top(above)).filter(|_| folder.exists())
 }
 
 /// An imported turn can name a folder that is not on this machine.

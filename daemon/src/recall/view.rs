@@ -15,6 +15,23 @@ pub enum Projects {
     All,
 }
 
+impl Projects {
+    /// Whether a turn that was said in this project, or in none, is seen.
+    pub fn hold(self, project: Option<Uid>) -> bool {
+        match self {
+            Self::One(here) => project == Some(here),
+            Self::Outside => project.is_none(),
+            Self::Unknown => false,
+            Self::All => true,
+        }
+    }
+
+    /// Likewise for a memory, which is global if it has no project.
+    pub fn admit(self, project: Option<Uid>) -> bool {
+        project.is_none() || self.hold(project)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     /// Somebody asked, and will judge the hits.
@@ -62,14 +79,7 @@ pub struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn new(index: &'a Index, view: &'a View) -> Self {
         let scopes = index.summary.scopes.iter().map(|scope| {
-            let is_here = match view.projects {
-                Projects::One(project) => scope.project == Some(project),
-                Projects::Outside => scope.project.is_none(),
-                Projects::Unknown => false,
-                Projects::All => true,
-            };
-            // A turn is recalled only where it was said; a memory without a project is global.
-            [is_here, is_here || scope.project.is_none()]
+            [view.projects.hold(scope.project), view.projects.admit(scope.project)]
                 .map(|is_seen| is_seen && scope.namespace == view.namespace)
         });
         Self { index, view, scopes: scopes.collect() }
@@ -89,6 +99,8 @@ impl<'a> Sight<'a> {
         let (record, view) = (self.index.record(id), self.view);
         record.passage_count > 0
             && self.sees_thread(record.thread)
+            // A summary is as close as its conversation's turns.
+            && (record.kind() != Kind::Summary || self.scopes[self.index.threads[record.thread as usize].scope as usize][0])
             && view.times_ms.contains(&record.time_ms)
             && (view.kinds.is_empty() || view.kinds.contains(&record.kind()))
             && view.category.as_deref().is_none_or(|category| record.category() == Some(category))

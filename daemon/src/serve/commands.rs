@@ -1,7 +1,7 @@
 //! The command line's door to the engine.
 
 use anyhow::{Context, Result, ensure};
-use memd_proto::command::Command;
+use memd_proto::command::{Ageing, Command};
 use memd_proto::message::{Caller, Reply};
 use serde::Serialize;
 use serde_json::json;
@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::render;
 use crate::engine::Engine;
+use crate::upkeep::Plan;
 
 /// Returns what goes to stdout and to stderr. A long command sends replies through `early` as it goes.
 pub async fn run(
@@ -33,13 +34,21 @@ pub async fn run(
         notice = render::unknown_categories(&added);
         show(json, &added, |added| render::added(added))
     };
+    let steps = |steps: Vec<_>| show(json, &steps, |steps| render::steps(steps));
+    let upkeep = async |plan| {
+        let report = shutdown
+            .run_until_cancelled(engine.optimize(plan))
+            .await
+            .context("memd is stopping")??;
+        show(json, &report, render::report)
+    };
     let output = match command {
         Command::Add(add) => added(engine.add(caller, add).await?),
         Command::AddEpisode(add) => added(engine.add_episode(caller, add).await?),
         Command::AddLearning(add) => added(engine.add_learning(caller, add).await?),
         Command::Link(link) => {
             show(json, &engine.link(caller, link.ends, link.relation).await?, |link| {
-                format!("Linked: {}\n", render::link(link))
+                format!("Linked: {link}\n")
             })
         }
         Command::Unlink(link) => {
@@ -47,8 +56,12 @@ pub async fn run(
                 render::unlinked(links)
             })
         }
-        Command::Search(search) => {
-            show(json, &engine.search(caller, &search)?, |found| render::hits(found))
+        Command::Search(mut search) => {
+            let found = match search.as_of.take() {
+                Some(date) => engine.search_as_of(caller, search, &date).await?,
+                None => engine.search(caller, &search)?,
+            };
+            show(json, &found, |found| render::hits(found))
         }
         Command::Prefetch(prefetch) => {
             show(json, &engine.prefetch(caller, &prefetch)?, |found| render::injection(found))
@@ -64,11 +77,57 @@ pub async fn run(
             show(json, &engine.set_pinned(caller, record.id, false).await?, render::pinned)
         }
         Command::Forget(forget) => {
-            let ids = engine.forget(caller, forget).await?;
-            show(json, &json!({"forgotten": ids}), |_| {
-                ids.iter().map(|id| format!("Forgot {}\n", id.short())).collect()
-            })
+            show(json, &engine.forget(caller, forget).await?, render::forgotten)
         }
+        Command::Log(log) => steps(engine.log(caller, &log)?),
+        Command::Why(record) => show(json, &engine.why(caller, &record.id)?, render::why),
+        Command::Undo(undo) => steps(engine.undo(caller, undo.id).await?),
+        Command::Wrong(record) => steps(engine.wrong(caller, record.id).await?),
+        Command::Review(review) => match review.id.zip(review.decision) {
+            Some((id, decision)) => steps(engine.decide(caller, id, decision).await?),
+            None => show(json, &engine.review(caller)?, |questions| render::review(questions)),
+        },
+        Command::Optimize(optimize) => {
+            let (is_rehearsal, ageing) =
+                (!optimize.applying.apply, (!optimize.no_age).then_some(Ageing::USUAL));
+            upkeep(Plan {
+                is_rehearsal,
+                ageing,
+                consolidates: !optimize.no_consolidate,
+                tidies: true,
+            })
+            .await
+        }
+        Command::Consolidate(applying) => {
+            upkeep(Plan {
+                is_rehearsal: !applying.apply,
+                ageing: None,
+                consolidates: true,
+                tidies: false,
+            })
+            .await
+        }
+        Command::AgeEpisodes(ageing) => {
+            upkeep(Plan {
+                is_rehearsal: false,
+                ageing: Some(ageing),
+                consolidates: false,
+                tidies: false,
+            })
+            .await
+        }
+        Command::Snapshots(snapshots) => {
+            let snapshots = if snapshots.create {
+                vec![engine.take_snapshot().await?]
+            } else {
+                engine.snapshots()
+            };
+            show(json, &snapshots, |snapshots| render::snapshots(snapshots))
+        }
+        Command::Restore(snapshot) => {
+            show(json, &engine.restore(&snapshot.name).await?, render::restored)
+        }
+        Command::Usage(usage) => show(json, &engine.usage(usage.days).await?, render::usage),
         Command::Pause => {
             show(json, &engine.set_paused(true).await.map(|()| json!({"paused": true}))?, |_| {
                 "Paused: nothing that is said is kept until `memctl resume`. Recall goes on.\n"

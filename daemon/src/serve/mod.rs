@@ -67,10 +67,9 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     let _watcher = watch::start(&engine, &shutdown)
         .inspect_err(|cause| warn!(%cause, "the spool is drained only at hooks and commands"));
 
-    let (capturing, distilling) = (engine.clone(), engine.clone());
+    let working = engine.clone();
     let workers = [
-        tokio::spawn(async move { capturing.keep_capturing().await }),
-        tokio::spawn(async move { distilling.distiller.run().await }),
+        tokio::spawn(async move { working.work().await }),
         tokio::spawn(obey(signals, engine.clone(), shutdown.clone())),
         tokio::spawn(ping_watchdog()),
     ];

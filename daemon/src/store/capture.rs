@@ -165,6 +165,12 @@ impl Store {
             .map(drop)
     }
 
+    /// The conversations that have ever been given the record.
+    pub fn conversations_given(&self, record: Uid) -> Result<Vec<(RowId, Uid)>> {
+        let sql = "SELECT id, uid FROM injections JOIN conversations ON uid = conversation WHERE record = ?";
+        self.all(sql, [record], |row| row.try_into())
+    }
+
     /// When the present pause began, if capture is paused.
     pub fn paused_since(&self) -> Result<Option<i64>> {
         self.optional("SELECT from_ms FROM pauses WHERE until_ms IS NULL", [], |row| row.get(0))

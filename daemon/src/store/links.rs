@@ -16,9 +16,9 @@ fn read_link(row: &Row) -> rusqlite::Result<Link> {
 impl Store {
     pub(super) fn put_link(&self, link: &Link, change: RowId) -> Result<RowId> {
         self.value(
-            "INSERT INTO links (uid, version, source, target) VALUES (?1, ?2, ?3, ?4)
+            "INSERT INTO links (uid, version, source, target, relation) VALUES (?1, ?2, ?3, ?4, ?5)
              ON CONFLICT (uid) DO UPDATE SET version = ?2 RETURNING id",
-            (link.uid, change, link.source.key(), link.target.key()),
+            (link.uid, change, link.source.key(), link.target.key(), &link.relation),
         )
     }
 
@@ -32,6 +32,39 @@ impl Store {
 
     pub fn has_link(&self, uid: Uid) -> Result<bool> {
         self.value("SELECT EXISTS (SELECT 1 FROM links WHERE uid = ?)", [uid])
+    }
+
+    pub fn links(&self) -> Result<Vec<Link>> {
+        self.all(
+            "SELECT body FROM links JOIN versions ON change = version ORDER BY id",
+            [],
+            read_link,
+        )
+    }
+
+    pub fn contradictions(&self, namespace: &str) -> Result<Vec<Link>> {
+        let sql = "SELECT body FROM links JOIN versions ON change = version
+                   WHERE relation = 'contradicts' AND body ->> '$.link.namespace' = ? ORDER BY id";
+        self.all(sql, [namespace], read_link)
+    }
+
+    /// The memories that this one has an open contradiction with.
+    pub fn contradicting(&self, memory: Uid) -> Result<Vec<Uid>> {
+        let sql = "SELECT unhex(iif(source = ?1, target, source)) FROM links
+                   WHERE (source = ?1 OR target = ?1) AND +relation = 'contradicts'";
+        self.all(sql, [memory.to_string()], |row| row.get(0))
+    }
+
+    /// Those with no memory at either end, or with a memory that does not exist.
+    pub fn orphan_links(&self, made_before_ms: i64) -> Result<Vec<Link>> {
+        self.all(
+            "SELECT body FROM links l JOIN versions ON change = version JOIN changes c ON c.id = version
+             WHERE source GLOB 'name:*' AND target GLOB 'name:*' AND clock < ?
+                 OR source NOT GLOB 'name:*' AND NOT EXISTS (SELECT 1 FROM memories WHERE uid = unhex(source))
+                 OR target NOT GLOB 'name:*' AND NOT EXISTS (SELECT 1 FROM memories WHERE uid = unhex(target))",
+            [made_before_ms],
+            read_link,
+        )
     }
 
     /// The links that have this end, in either direction.

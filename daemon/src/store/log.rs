@@ -1,4 +1,4 @@
-//! The change log, its versions, and tombstones.
+//! The change log and its versions.
 
 use anyhow::{Context, Result};
 use rusqlite::{Row, params};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::Json;
 use super::{RowId, Store};
-use crate::model::{Action, Change, Subject, Tombstone, Uid, Version};
+use crate::model::{Action, Change, Memory, Subject, Uid, Version};
 
 /// How far a follower of the store has read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -18,7 +18,8 @@ pub struct Cursor {
 macro_rules! select_changes {
     ($rest:literal) => {
         concat!(
-            "SELECT uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason, body, id
+            "SELECT uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason, body, id,
+                    step, namespace, project
              FROM changes LEFT JOIN versions ON change = id ",
             $rest
         )
@@ -38,6 +39,9 @@ fn read_change(row: &Row) -> rusqlite::Result<(Change, Option<Version>)> {
         action: row.get(8)?,
         actor: row.get(9)?,
         reason: row.get(10)?,
+        step: row.get(13)?,
+        namespace: row.get(14)?,
+        project: row.get(15)?,
     };
     Ok((change, row.get::<_, Option<Json<_>>>(11)?.map(|version| version.0)))
 }
@@ -68,23 +72,25 @@ impl Store {
 
     /// Logs a change and, if it is its record's latest, makes the tables agree with it.
     pub fn apply_change(&self, change: &Change, version: Option<&Version>) -> Result<()> {
-        let Change {
-            uid,
-            device,
-            sequence,
-            clock,
-            subject,
-            record,
-            parent,
-            batch,
-            action,
-            actor,
-            reason,
-        } = change;
+        let Change { uid, subject, record, action, .. } = change;
         self.run(
-            "INSERT INTO changes (uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            params![uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason],
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            params![
+                uid,
+                change.device,
+                change.sequence,
+                change.clock,
+                subject,
+                record,
+                change.parent,
+                change.batch,
+                action,
+                change.actor,
+                change.reason,
+                change.step,
+                change.namespace,
+                change.project,
+            ],
         )?;
         let id = self.last_row()?;
         if let Some(version) = version {
@@ -95,6 +101,12 @@ impl Store {
         let row = match (version, subject, action) {
             (Some(Version::Memory(memory)), ..) if is_latest => Some(self.put_memory(memory, id)?),
             (Some(Version::Link(link)), ..) if is_latest => Some(self.put_link(link, id)?),
+            (None, Subject::Turn, Action::Dispute | Action::Reinstate) if is_latest => self
+                .optional(
+                    "UPDATE turns SET is_wrong = ? WHERE uid = ? RETURNING id",
+                    (*action == Action::Dispute, record),
+                    |row| row.get(0),
+                )?,
             (None, Subject::Turn, _) => row_of("SELECT id FROM turns WHERE uid = ?")?,
             (None, Subject::Memory, Action::Forget) => {
                 row_of("DELETE FROM memories WHERE uid = ? RETURNING id")?
@@ -109,6 +121,70 @@ impl Store {
 
     pub fn history(&self, record: Uid) -> Result<Vec<(Change, Option<Version>)>> {
         self.all(select_changes!("WHERE record = ? ORDER BY clock, device"), [record], read_change)
+    }
+
+    pub fn version(&self, change: Uid) -> Result<Option<Version>> {
+        Ok(self
+            .optional(select_changes!("WHERE uid = ?"), [change], read_change)?
+            .and_then(|(_, version)| version))
+    }
+
+    /// Each version of the memory that has not been erased, oldest first, under its change.
+    pub fn versions_of(&self, memory: Uid) -> Result<Vec<(Uid, Memory)>> {
+        let history = self.history(memory)?.into_iter();
+        Ok(history
+            .filter_map(|(change, version)| Some((change.uid, version?.into_memory()?)))
+            .collect())
+    }
+
+    /// The changes of the steps and batches whose uid is in this range, oldest first.
+    pub fn changes_under(
+        &self,
+        namespace: &str,
+        (first, last): (Uid, Uid),
+    ) -> Result<Vec<(Change, Option<Version>)>> {
+        let sql = select_changes!(
+            "WHERE (step BETWEEN ?1 AND ?2 OR batch BETWEEN ?1 AND ?2) AND namespace = ?3 ORDER BY clock, device"
+        );
+        self.all(sql, (first, last, namespace), read_change)
+    }
+
+    /// Shows `visit` the namespace's changes without their versions, latest first, for as long as it says true.
+    pub fn visit_changes(
+        &self,
+        namespace: &str,
+        mut visit: impl FnMut(Change) -> Result<bool>,
+    ) -> Result<()> {
+        let mut statement = self.connection.prepare_cached(
+            "SELECT uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason, NULL, id,
+                    step, namespace, project
+             FROM changes WHERE namespace = ? ORDER BY clock DESC",
+        )?;
+        for change in statement.query_map([namespace], read_change)? {
+            if !visit(change?.0)? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub fn namespaces(&self) -> Result<Vec<String>> {
+        self.all(
+            "SELECT namespace FROM conversations UNION SELECT namespace FROM memories",
+            [],
+            |row| row.get(0),
+        )
+    }
+
+    /// Just after the latest turn and change.
+    pub fn end(&self) -> Result<Cursor> {
+        let last = |table| {
+            self.value(
+                "SELECT ifnull((SELECT seq FROM sqlite_sequence WHERE name = ?), 0)",
+                [table],
+            )
+        };
+        Ok(Cursor { turn: last("turns")?, change: last("changes")? })
     }
 
     /// The next changes in the order they were stored, each with its id.
@@ -147,55 +223,5 @@ impl Store {
                  (SELECT hex(uid) FROM changes WHERE id = ?))",
             (cursor.turn, cursor.change),
         )
-    }
-
-    pub fn erase_versions(&self, record: Uid) -> Result<()> {
-        self.run(
-            "DELETE FROM versions WHERE change IN (SELECT id FROM changes WHERE record = ?)",
-            [record],
-        )
-        .map(drop)
-    }
-
-    /// A link that waited for a name leaves it in the log, and a name can say a lot.
-    pub fn erase_removed_links_naming(&self, name: &str) -> Result<()> {
-        let sql = "DELETE FROM versions
-                   WHERE change IN (SELECT id FROM changes WHERE subject = 'link' AND record NOT IN (SELECT uid FROM links))
-                       AND ? IN (body ->> '$.link.source.name', body ->> '$.link.target.name')";
-        self.run(sql, [name]).map(drop)
-    }
-
-    pub fn rewrite_version(&self, change: Uid, version: &Version) -> Result<()> {
-        let sql =
-            "UPDATE versions SET body = ? WHERE change = (SELECT id FROM changes WHERE uid = ?)";
-        self.run(sql, (serde_json::to_string(version)?, change)).map(drop)
-    }
-
-    pub fn add_tombstone(&self, tombstone: &Tombstone) -> Result<()> {
-        let sql = "INSERT INTO tombstones VALUES (?1, ?2) ON CONFLICT DO UPDATE SET fingerprint = ifnull(fingerprint, ?2)";
-        self.run(sql, (tombstone.uid, tombstone.fingerprint)).map(drop)
-    }
-
-    pub fn is_forgotten(&self, uid: Uid, fingerprint: Option<Uid>) -> Result<bool> {
-        self.value(
-            "SELECT EXISTS (SELECT 1 FROM tombstones WHERE uid = ? OR fingerprint = ?)",
-            (uid, fingerprint),
-        )
-    }
-
-    /// The text may be stored again; the old record stays forgotten.
-    pub fn lift_tombstones(&self, fingerprint: Uid) -> Result<()> {
-        self.run("UPDATE tombstones SET fingerprint = NULL WHERE fingerprint = ?", [fingerprint])
-            .map(drop)
-    }
-
-    /// False if there was none.
-    pub fn remove_tombstone(&self, uid: Uid) -> Result<bool> {
-        Ok(self.run("DELETE FROM tombstones WHERE uid = ?", [uid])? > 0)
-    }
-
-    pub fn tombstones(&self) -> Result<Vec<Tombstone>> {
-        let read = |row: &Row| Ok(Tombstone { uid: row.get(0)?, fingerprint: row.get(1)? });
-        self.all("SELECT uid, fingerprint FROM tombstones ORDER BY uid", [], read)
     }
 }

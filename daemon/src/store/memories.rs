@@ -5,8 +5,8 @@ use rusqlite::types::FromSqlError;
 use rusqlite::{Row, params};
 
 use super::columns::Json;
-use super::{RowId, Store};
-use crate::model::{Memory, Standing, Uid, Version};
+use super::{RowId, Store, StoredTurn};
+use crate::model::{Kind, Memory, Uid, Version, page_name};
 
 macro_rules! select_memories {
     ($rest:literal) => {
@@ -15,19 +15,17 @@ macro_rules! select_memories {
 }
 
 fn read_memory(row: &Row) -> rusqlite::Result<Memory> {
-    match row.get(0)? {
-        Json(Version::Memory(memory)) => Ok(*memory),
-        Json(Version::Link(_)) => Err(FromSqlError::InvalidType.into()),
-    }
+    row.get::<_, Json<Version>>(0)?.0.into_memory().ok_or(FromSqlError::InvalidType.into())
 }
 
 impl Store {
     /// Makes the version that `change` logged the memory's latest.
     pub(super) fn put_memory(&self, memory: &Memory, change: RowId) -> Result<RowId> {
         let row = self.value(
-            "INSERT INTO memories (uid, version, namespace, project, kind, name, standing, fingerprint)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
-             ON CONFLICT (uid) DO UPDATE SET version = ?2, project = ?4, kind = ?5, name = ?6, standing = ?7, fingerprint = ?8
+            "INSERT INTO memories VALUES (NULL, ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?7 != 'current')
+             ON CONFLICT (uid) DO UPDATE SET version = ?2, project = ?4, kind = ?5, name = ?6, standing = ?7,
+                 fingerprint = ?8, successor = ?9, page = ?10, awaits_review = ?11, is_outdated = ?12,
+                 has_past = has_past OR fingerprint != ?8 OR ?7 != 'current'
              RETURNING id",
             params![
                 memory.uid,
@@ -38,17 +36,40 @@ impl Store {
                 memory.name.as_deref(),
                 memory.standing,
                 memory.fingerprint(),
+                memory.successor,
+                memory.subject.as_deref().filter(|_| memory.is_current()).map(page_name),
+                memory.proposal.is_some(),
+                memory.is_outdated && memory.is_current(),
             ],
         )?;
-        self.run("UPDATE evidence SET is_current = FALSE WHERE memory = ?", [row])?;
-        for evidence in &memory.evidence {
-            self.run(
-                "INSERT OR REPLACE INTO evidence
-                 SELECT ?, id, max(instr(CAST(text AS BLOB), CAST(? AS BLOB)) - 1, 0), ? FROM turns WHERE uid = ?",
-                (row, &*evidence.quote, memory.standing == Standing::Current, evidence.turn),
-            )?;
+        for source in &memory.sources {
+            self.run("INSERT OR IGNORE INTO derivations VALUES (?, ?)", (source, row))?;
         }
-        Ok(row)
+        self.put_cited_files(row, memory)?;
+        self.put_evidence(row, memory).map(|()| row)
+    }
+
+    fn put_evidence(&self, row: RowId, memory: &Memory) -> Result<()> {
+        let state = |is_current| Some(is_current).filter(|_| !memory.is_set_aside());
+        self.run("UPDATE evidence SET is_current = ? WHERE memory = ?", (state(false), row))?;
+        let put = |turn: &StoredTurn, words: &str| {
+            let start = turn.turn.text.find(words).unwrap_or(0) as u32;
+            let sql = "INSERT OR REPLACE INTO evidence VALUES (?, ?, ?, ?)";
+            self.run(sql, (row, turn.row, start, state(memory.is_current())))
+        };
+        for evidence in &memory.evidence {
+            let Some(turn) = self.turn_by_uid(evidence.turn)? else { continue };
+            put(&turn, &evidence.quote)?;
+            // What the assistant said back goes out of date with it. Until then, it stands in for a reply that says no more.
+            for words in [&evidence.quote, &memory.text] {
+                for (reply, sentence) in self.restatements(&turn, words)? {
+                    if !memory.is_current() || reply.turn.text.len() < 2 * sentence.len() {
+                        put(&reply, &sentence)?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn memory(&self, row: RowId) -> Result<Option<Memory>> {
@@ -83,12 +104,143 @@ impl Store {
         )
     }
 
-    pub fn current_memories_saying(&self, fingerprint: Uid) -> Result<Vec<Memory>> {
+    /// Of any standing, the latest changed first.
+    pub fn last_memories_named(&self, namespace: &str, name: &str) -> Result<Vec<Memory>> {
         self.all(
-            select_memories!("WHERE fingerprint = ? AND standing = 'current'"),
-            [fingerprint],
+            select_memories!("WHERE name = ? AND namespace = ? ORDER BY version DESC"),
+            (name, namespace),
             read_memory,
         )
+    }
+
+    /// Of any standing.
+    pub fn memories_saying(&self, fingerprint: Uid) -> Result<Vec<Memory>> {
+        self.all(select_memories!("WHERE fingerprint = ?"), [fingerprint], read_memory)
+    }
+
+    /// The memories that this one has replaced, and those that they had, latest first.
+    pub fn predecessors(&self, memory: Uid) -> Result<Vec<Memory>> {
+        let sql = select_memories!(
+            "WHERE m.uid IN (WITH RECURSIVE line (uid) AS (
+                 SELECT uid FROM memories WHERE successor = ?1
+                 UNION SELECT memories.uid FROM line CROSS JOIN memories ON successor = line.uid) SELECT uid FROM line)"
+        );
+        let mut memories = self.all(sql, [memory], read_memory)?;
+        memories.sort_by_key(|memory| std::cmp::Reverse(memory.first_said()));
+        Ok(memories)
+    }
+
+    /// The pages and merges of which any version was written from it.
+    pub fn memories_derived_from(&self, source: Uid) -> Result<Vec<Memory>> {
+        let sql =
+            select_memories!("WHERE m.id IN (SELECT memory FROM derivations WHERE source = ?)");
+        self.all(sql, [source], read_memory)
+    }
+
+    /// Of any standing, and in any project.
+    pub fn summaries(&self, namespace: &str, conversation: Uid) -> Result<Vec<Memory>> {
+        let name = crate::model::summary_name(conversation);
+        self.all(
+            select_memories!("WHERE name = ? AND namespace = ? AND +kind = 'summary'"),
+            (name, namespace),
+            read_memory,
+        )
+    }
+
+    pub fn current_memories_of(&self, kind: Kind) -> Result<Vec<Memory>> {
+        self.all(
+            select_memories!("WHERE kind = ? AND standing = 'current' ORDER BY m.id"),
+            [kind],
+            read_memory,
+        )
+    }
+
+    /// Of any standing.
+    pub fn memories_in(&self, namespace: &str) -> Result<Vec<Memory>> {
+        self.all(select_memories!("WHERE namespace = ? ORDER BY m.id"), [namespace], read_memory)
+    }
+
+    pub fn memories_in_review(&self, namespace: &str) -> Result<Vec<Memory>> {
+        self.all(
+            select_memories!("WHERE awaits_review AND namespace = ?"),
+            [namespace],
+            read_memory,
+        )
+    }
+
+    /// Those that are retired or once said something else, without pages and summaries.
+    pub fn memories_with_past(&self, namespace: &str) -> Result<Vec<Memory>> {
+        let sql = select_memories!(
+            "WHERE has_past AND namespace = ? AND kind NOT IN ('page', 'summary')"
+        );
+        self.all(sql, [namespace], read_memory)
+    }
+
+    /// The current statements that were added or changed after this change, each with its latest.
+    pub fn statements_changed_after(
+        &self,
+        change: RowId,
+        count: u32,
+    ) -> Result<Vec<(RowId, Memory)>> {
+        self.all(
+            "SELECT body, version FROM memories m JOIN versions v ON v.change = m.version
+             WHERE version > ? AND standing = 'current' AND kind NOT IN ('page', 'summary') ORDER BY version LIMIT ?",
+            (change, count),
+            |row| Ok((row.get(1)?, read_memory(row)?)),
+        )
+    }
+
+    /// Each group of current memories of one place and kind that say the same.
+    pub fn repeated_statements(&self) -> Result<Vec<Uid>> {
+        let sql = "SELECT DISTINCT fingerprint FROM memories WHERE standing = 'current' AND kind NOT IN ('page', 'summary')
+                   GROUP BY fingerprint, project, kind HAVING count(*) > 1";
+        self.all(sql, [], |row| row.get(0))
+    }
+
+    pub fn outdated_pages(&self) -> Result<Vec<Memory>> {
+        self.all(
+            select_memories!("WHERE is_outdated AND kind = 'page' ORDER BY m.version"),
+            [],
+            read_memory,
+        )
+    }
+
+    /// The namespace, project and page name of each subject with this many memories, one of them newer than its page.
+    pub fn subjects_ahead_of_page(&self, least: u32) -> Result<Vec<(String, Option<Uid>, String)>> {
+        self.all(
+            "SELECT namespace, project, page FROM memories m WHERE page IS NOT NULL GROUP BY page, namespace, project
+             HAVING count(*) >= ? AND max(id) > ifnull((
+                 SELECT max(s.id) FROM memories p JOIN derivations d ON d.memory = p.id JOIN memories s ON s.uid = d.source
+                 WHERE p.name = m.page AND p.namespace = m.namespace AND p.project IS m.project), 0)",
+            [least],
+            |row| row.try_into(),
+        )
+    }
+
+    /// The page names of the subjects with more than one memory.
+    pub fn subjects(&self, namespace: &str) -> Result<Vec<String>> {
+        let sql = "SELECT page FROM memories WHERE page IS NOT NULL AND namespace = ? GROUP BY page HAVING count(*) > 1";
+        self.all(sql, [namespace], |row| row.get(0))
+    }
+
+    /// Whether each of these is stored just so.
+    pub fn still_holds(&self, memories: &[Memory]) -> Result<bool> {
+        memories.iter().try_fold(true, |holds, memory| {
+            Ok(holds && self.memory_by_uid(memory.uid)?.as_ref() == Some(memory))
+        })
+    }
+
+    /// The current memories on the subject that has this page name, newest first.
+    pub fn memories_on(
+        &self,
+        namespace: &str,
+        project: Option<Uid>,
+        page: &str,
+    ) -> Result<Vec<Memory>> {
+        let sql = select_memories!(
+            "WHERE page = ? AND namespace = ? AND project IS ? ORDER BY m.id DESC"
+        );
+        self.all(sql, (page, namespace, project), read_memory)
     }
 
     /// The memories of which any version quotes the turn.
@@ -109,7 +261,7 @@ impl Store {
 
     /// Each turn that the memory quotes or once quoted, and whether it still does.
     pub fn quoted_turns(&self, memory: RowId) -> Result<Vec<(RowId, bool)>> {
-        let sql = "SELECT turn, max(is_current) FROM evidence WHERE memory = ? GROUP BY turn";
+        let sql = "SELECT turn, ifnull(max(is_current), FALSE) FROM evidence WHERE memory = ? GROUP BY turn";
         self.all(sql, [memory], |row| row.try_into())
     }
 

@@ -1,31 +1,33 @@
 //! Bringing a store to today's schema.
 
 use std::path::Path;
-use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use memd_proto::home::{create_private_folder, unix_ms};
-use rusqlite::{Connection, MAIN_DB, OpenFlags};
+use rusqlite::{Connection, OpenFlags};
+
+use super::snapshots::{self, Occasion};
 
 /// Step N makes version N. A released step never changes.
 pub const MIGRATIONS: &[&str] = &[include_str!("schema/1.sql")];
 /// "memd" in ASCII.
 const APPLICATION_ID: u32 = 0x6d65_6d64;
 
-pub fn open(file: &Path, snapshots: &Path, migrations: &[&str]) -> Result<Connection> {
+/// Without a folder of snapshots, none is taken.
+pub fn open(file: &Path, snapshots: Option<&Path>, migrations: &[&str]) -> Result<Connection> {
     let version = if file.exists() { inspect(file, migrations.len())? } else { 0 };
     let mut connection = Connection::open(file)?;
     connection.pragma_update(None, "journal_mode", "WAL")?;
     if version == migrations.len() {
         return Ok(connection);
     }
-    if version > 0 {
-        create_private_folder(snapshots)?;
-        let snapshot =
-            snapshots.join(format!("schema-{version}-{}.db", unix_ms(SystemTime::now())));
-        connection
-            .backup(MAIN_DB, &snapshot, None::<fn(_)>)
-            .context("can't take a snapshot before migrating")?;
+    if let Some(folder) = snapshots.filter(|_| version > 0) {
+        snapshots::take(
+            &connection,
+            folder,
+            jiff::ZonedDateTime::now().datetime(),
+            Occasion::Upgrade,
+        )
+        .context("can't take a snapshot before migrating")?;
     }
     let transaction = connection.transaction()?;
     for step in &migrations[version..] {
@@ -69,9 +71,9 @@ mod tests {
     fn a_migration_takes_a_snapshot_first() {
         let folder = tempfile::tempdir().unwrap();
         let (file, snapshots) = (folder.path().join("db"), folder.path().join("snapshots"));
-        open(&file, &snapshots, &STEPS[..1]).unwrap();
+        open(&file, Some(&snapshots), &STEPS[..1]).unwrap();
         assert!(!snapshots.exists());
-        open(&file, &snapshots, &STEPS).unwrap();
+        open(&file, Some(&snapshots), &STEPS).unwrap();
         assert_eq!(stored(&file), 2);
         assert_eq!(stored(&fs::read_dir(snapshots).unwrap().next().unwrap().unwrap().path()), 1);
     }
@@ -80,8 +82,8 @@ mod tests {
     fn a_failed_migration_changes_nothing() {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("db");
-        open(&file, folder.path(), &STEPS[..1]).unwrap();
-        assert!(open(&file, folder.path(), &[STEPS[0], STEPS[1], "nonsense"]).is_err());
+        open(&file, None, &STEPS[..1]).unwrap();
+        assert!(open(&file, None, &[STEPS[0], STEPS[1], "nonsense"]).is_err());
         assert_eq!(stored(&file), 1);
     }
 }

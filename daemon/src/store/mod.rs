@@ -2,12 +2,16 @@
 
 mod capture;
 mod columns;
+mod erasing;
 mod links;
 mod log;
 mod memories;
 mod migrate;
+mod notices;
 mod projects;
 mod queue;
+mod repository;
+pub mod snapshots;
 mod turns;
 mod usage;
 
@@ -20,6 +24,7 @@ use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use capture::{Source, Transcript};
 pub use log::Cursor;
+pub use notices::Notice;
 pub use queue::{Retry, Waiting};
 pub use turns::StoredTurn;
 pub use usage::Usage;
@@ -39,7 +44,8 @@ impl Store {
     /// Opens the one connection that writes, creating or migrating the store first.
     pub fn open_for_writing(file: &Path, snapshots: &Path) -> Result<Self> {
         let open = || {
-            let store = Self::configure(migrate::open(file, snapshots, migrate::MIGRATIONS)?)?;
+            let store =
+                Self::configure(migrate::open(file, Some(snapshots), migrate::MIGRATIONS)?)?;
             store.connection.execute_batch(
                 "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;
                  PRAGMA journal_size_limit = 8388608;",
@@ -81,24 +87,36 @@ impl Store {
 
     /// All of `work` or none of it, on one unchanging view. Calls nest.
     pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        struct Undo<'a>(&'a Store);
-        impl Drop for Undo<'_> {
-            fn drop(&mut self) {
-                // After a full disk, SQLite has rolled back already.
-                let _ = self.0.connection.execute_batch("ROLLBACK TO work; RELEASE work");
-            }
-        }
-        self.run("SAVEPOINT work", [])?;
-        let undo = Undo(self);
+        let savepoint = Savepoint::open(self)?;
         let value = work()?;
         self.run("RELEASE work", [])?;
-        std::mem::forget(undo);
+        std::mem::forget(savepoint);
         Ok(value)
+    }
+
+    pub fn without_effect<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        let _savepoint = Savepoint::open(self)?;
+        work()
     }
 
     /// Empties the write-ahead log, which keeps old pages and so erased text. False if a reader is in the way.
     pub fn truncate_log(&self) -> Result<bool> {
         Ok(!self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
+    }
+
+    /// The share of the file that holds nothing.
+    pub fn free_share(&self) -> Result<f64> {
+        self.value("SELECT 1.0 * freelist_count / page_count FROM pragma_freelist_count, pragma_page_count", [])
+    }
+
+    /// Readers go on meanwhile.
+    pub fn vacuum(&self) -> Result<()> {
+        // Its working copy is as large as the store.
+        self.connection.pragma_update(None, "temp_store", "FILE")?;
+        let vacuumed = self.connection.execute_batch("VACUUM");
+        self.connection.pragma_update(None, "temp_store", "MEMORY")?;
+        vacuumed?;
+        self.truncate_log().map(drop)
     }
 
     pub fn setting<T: FromSql>(&self, key: &str) -> Result<Option<T>> {
@@ -141,5 +159,21 @@ impl Store {
 
     fn last_row(&self) -> Result<RowId> {
         Ok(self.connection.last_insert_rowid().try_into()?)
+    }
+}
+
+/// Rolls back when it is dropped.
+struct Savepoint<'a>(&'a Store);
+
+impl<'a> Savepoint<'a> {
+    fn open(store: &'a Store) -> Result<Self> {
+        store.run("SAVEPOINT work", []).map(|_| Self(store))
+    }
+}
+
+impl Drop for Savepoint<'_> {
+    fn drop(&mut self) {
+        // After a full disk, SQLite has rolled back already.
+        let _ = self.0.connection.execute_batch("ROLLBACK TO work; RELEASE work");
     }
 }

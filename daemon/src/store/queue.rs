@@ -13,6 +13,9 @@ pub struct Waiting {
     pub first_queued_ms: i64,
     pub last_queued_ms: i64,
     pub last_turn: RowId,
+    pub namespace: String,
+    /// When its latest pending turn was said, or 0 if it was imported.
+    pub said_ms: i64,
     pub retry: Option<Retry>,
 }
 
@@ -40,6 +43,8 @@ fn read_waiting(row: &Row) -> rusqlite::Result<Waiting> {
         first_queued_ms: row.get(1)?,
         last_queued_ms: row.get(2)?,
         last_turn: row.get(3)?,
+        namespace: row.get(9)?,
+        said_ms: row.get(10)?,
         retry: row.get::<_, Option<u32>>(4)?.map(read_retry).transpose()?,
     })
 }
@@ -60,9 +65,9 @@ impl Store {
 
     pub fn waiting(&self) -> Result<Vec<Waiting>> {
         self.all(
-            "SELECT conversation, min(queued_ms), max(queued_ms), max(turn),
-                    failures, first_failure_ms, last_failure_ms, retry_ms, cause
-             FROM pending_turns LEFT JOIN retries USING (conversation) GROUP BY conversation",
+            "SELECT p.*, failures, first_failure_ms, last_failure_ms, retry_ms, cause, namespace, iif(host = 'import', 0, time_ms)
+             FROM (SELECT conversation, min(queued_ms), max(queued_ms), max(turn) AS turn FROM pending_turns GROUP BY conversation) p
+                 LEFT JOIN retries USING (conversation) JOIN conversations c ON c.id = p.conversation JOIN turns t ON t.id = turn",
             [],
             read_waiting,
         )

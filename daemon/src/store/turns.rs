@@ -6,7 +6,8 @@ use rusqlite::{Row, params};
 
 use super::columns::{Json, optional_text};
 use super::{RowId, Store};
-use crate::model::{Conversation, Moment, ToolCall, Turn, Uid};
+use crate::model::{Conversation, Moment, Role, ToolCall, Turn, Uid};
+use crate::text::closest_sentence;
 
 #[derive(Clone, Debug)]
 pub struct StoredTurn {
@@ -20,7 +21,7 @@ macro_rules! select_turns {
     ($rest:literal) => {
         concat!(
             "SELECT t.id, c.id, c.namespace, t.uid, c.uid, ref, role, speaker, time_ms, offset_seconds, machine,
-                    project, branch, is_echo, tools, text
+                    project, branch, is_echo, tools, text, is_wrong
              FROM turns t JOIN conversations c ON c.id = t.conversation ",
             $rest
         )
@@ -42,6 +43,7 @@ pub(super) fn read_turn(row: &Row) -> rusqlite::Result<StoredTurn> {
         is_echo: row.get(13)?,
         tools: row.get::<_, Option<Json<_>>>(14)?.map(|tools| tools.0).unwrap_or_default(),
         text: Redacted::trusted(row.get(15)?),
+        is_wrong: row.get(16)?,
     };
     Ok(StoredTurn { row: row.get(0)?, conversation_row: row.get(1)?, namespace: row.get(2)?, turn })
 }
@@ -102,8 +104,8 @@ impl Store {
     pub fn insert_turn(&self, conversation: RowId, turn: &Turn) -> Result<Option<RowId>> {
         let inserted = self.run(
             "INSERT INTO turns (uid, conversation, ref, role, speaker, time_ms, offset_seconds, machine, project,
-                                branch, is_echo, tools, text)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
+                                branch, is_echo, tools, text, is_wrong)
+             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
             params![
                 turn.uid,
                 conversation,
@@ -118,9 +120,14 @@ impl Store {
                 turn.is_echo,
                 tools_json(&turn.tools)?,
                 &*turn.text,
+                turn.is_wrong,
             ],
         )?;
-        (inserted > 0).then(|| self.last_row()).transpose()
+        let row = (inserted > 0).then(|| self.last_row()).transpose()?;
+        if let Some((project, branch)) = turn.project.zip(turn.branch.as_deref()) {
+            self.note_branch(project, branch, turn.time.ms)?;
+        }
+        Ok(row)
     }
 
     pub fn set_turn_tools(&self, turn: RowId, tools: &[ToolCall]) -> Result<()> {
@@ -133,6 +140,52 @@ impl Store {
 
     pub fn delete_turn(&self, turn: RowId) -> Result<()> {
         self.run("DELETE FROM turns WHERE id = ?", [turn]).map(drop)
+    }
+
+    /// Returns how many went. One that waits for an LLM is spared if `spares_pending`.
+    pub fn delete_turns_before(&self, time_ms: i64, spares_pending: bool) -> Result<usize> {
+        macro_rules! old {
+            ($start:literal) => {
+                concat!($start, " FROM turns WHERE time_ms < ? AND NOT (? AND id IN (SELECT turn FROM pending_turns))")
+            };
+        }
+        self.run(old!("INSERT OR IGNORE INTO erasures SELECT uid"), (time_ms, spares_pending))?;
+        self.run(old!("DELETE"), (time_ms, spares_pending))
+    }
+
+    /// By the start of its uid, or by its host's or imported file's id for it.
+    pub fn conversations_called(&self, namespace: &str, id: &str) -> Result<Vec<(RowId, Uid)>> {
+        let (first, last) = Uid::range_of_prefix(id).unzip();
+        let sql = "SELECT id, uid FROM conversations WHERE namespace = ? AND (name = ? OR uid BETWEEN ? AND ?)";
+        self.all(sql, (namespace, id, first, last), |row| row.try_into())
+    }
+
+    pub fn turns_in(&self, conversation: RowId) -> Result<Vec<StoredTurn>> {
+        self.all(select_turns!("WHERE t.conversation = ? ORDER BY t.id"), [conversation], read_turn)
+    }
+
+    /// Those that `is_wanted` picks from all of the namespace's, in bounded memory.
+    pub fn turns_where(
+        &self,
+        namespace: &str,
+        is_wanted: impl Fn(&Turn) -> bool,
+    ) -> Result<Vec<StoredTurn>> {
+        let mut statement = self.connection.prepare(select_turns!("WHERE c.namespace = ?"))?;
+        let turns = statement.query_map([namespace], read_turn)?;
+        Ok(turns
+            .filter(|it| it.as_ref().map_or(true, |it| is_wanted(&it.turn)))
+            .collect::<Result<_, _>>()?)
+    }
+
+    /// How the user's next turn begins.
+    pub fn reaction_to(&self, turn: Uid) -> Result<Option<String>> {
+        self.optional(
+            "SELECT substr(next.text, 1, 200) FROM turns t CROSS JOIN turns next
+             WHERE t.uid = ? AND next.conversation = t.conversation AND next.id > t.id AND next.role = 'user'
+             ORDER BY next.id LIMIT 1",
+            [turn],
+            |row| row.get(0),
+        )
     }
 
     pub fn turn(&self, row: RowId) -> Result<Option<StoredTurn>> {
@@ -175,6 +228,27 @@ impl Store {
     pub fn turns_following(&self, turn: &StoredTurn, count: u32) -> Result<Vec<StoredTurn>> {
         let sql = select_turns!("WHERE t.conversation = ? AND t.id > ? ORDER BY t.id LIMIT ?");
         self.all(sql, (turn.conversation_row, turn.row, count), read_turn)
+    }
+
+    /// The turns before this one in its conversation, latest first.
+    pub fn turns_preceding(&self, turn: &StoredTurn, count: u32) -> Result<Vec<StoredTurn>> {
+        let sql = select_turns!("WHERE t.conversation = ? AND t.id < ? ORDER BY t.id DESC LIMIT ?");
+        self.all(sql, (turn.conversation_row, turn.row, count), read_turn)
+    }
+
+    /// The sentences in which the replies to a turn say these words back.
+    pub fn restatements(
+        &self,
+        turn: &StoredTurn,
+        words: &str,
+    ) -> Result<Vec<(StoredTurn, String)>> {
+        let replies = self.turns_following(turn, 8)?.into_iter();
+        Ok(replies
+            .take_while(|next| next.turn.role == Role::Assistant)
+            .filter_map(|reply| {
+                closest_sentence(&reply.turn.text, words).map(String::from).map(|it| (reply, it))
+            })
+            .collect())
     }
 
     pub fn last_turn(&self, conversation: RowId) -> Result<Option<RowId>> {

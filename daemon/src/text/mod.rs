@@ -9,8 +9,10 @@ mod irregular;
 pub mod language;
 pub mod passages;
 pub mod routine;
+pub mod sentences;
 pub mod split;
 pub mod vectors;
+pub mod voice;
 
 use std::borrow::Cow;
 
@@ -70,6 +72,20 @@ impl Gist {
         shared > 0
             && own.len() * 4 <= shared
             && !own.iter().any(|word| word.contains(|c: char| c.is_ascii_digit()))
+    }
+
+    /// Without the words that a statement about somebody adds to what they said.
+    pub fn without_framing(mut self) -> Self {
+        self.0.retain(|stem| {
+            !routine::commonness(stem).is_plain()
+                && !matches!(stem.as_str(), "user" | "prefer" | "assist" | "project" | "nutzer")
+        });
+        self
+    }
+
+    /// The share of the shorter text's words that both have.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        self.share_in(other).max(other.share_in(self))
     }
 
     pub fn is_empty(&self) -> bool {

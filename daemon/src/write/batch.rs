@@ -1,6 +1,6 @@
 //! The changes that a transaction can make. Each to a memory or link is logged.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -9,7 +9,7 @@ use memd_proto::redact::Redacted;
 use super::Desk;
 use crate::config::{Clock, Config};
 use crate::model::{
-    Action, Actor, Change, End, Link, MAX_TEXT_BYTES, Memory, Moment, Role, Standing, Subject,
+    Action, Actor, Change, DAY_MS, End, Link, MAX_TEXT_BYTES, Memory, Moment, Role, Subject,
     Tombstone, Turn, Uid, Version, named_enum,
 };
 use crate::project::Place;
@@ -23,15 +23,18 @@ pub struct Batch<'a> {
     pub config: Arc<Config>,
     pub now: Moment,
     pub machine: &'a str,
-    uid: Uid,
+    pub uid: Uid,
     device: Uid,
-    actor: Actor,
-    reason: &'a str,
+    pub actor: Actor,
+    /// The decision that is being carried out, and its reason.
+    step: RefCell<(Uid, String)>,
     pub(super) has_erased: Cell<bool>,
+    /// The names and uids of the memories that were erased.
+    pub(super) erased_ends: RefCell<Vec<String>>,
 }
 
 impl<'a> Batch<'a> {
-    pub(super) fn new(desk: &'a Desk, actor: Actor, reason: &'a str) -> Self {
+    pub(super) fn new(desk: &'a Desk, actor: Actor, reason: &str) -> Self {
         let (store, now, machine, device) =
             (&desk.store, desk.clock.now(), desk.machine.as_str(), desk.device);
         Self {
@@ -43,9 +46,15 @@ impl<'a> Batch<'a> {
             uid: Uid::random(),
             device,
             actor,
-            reason,
+            step: RefCell::new((Uid::random(), reason.into())),
             has_erased: Cell::new(false),
+            erased_ends: RefCell::default(),
         }
+    }
+
+    /// Begins a new step. The reason goes into the log, so it holds nothing that a user said.
+    pub fn because(&self, reason: &str) {
+        self.step.replace((Uid::random(), reason.into()));
     }
 
     /// The project of a place, recorded if it is new. It is put again each time, in case an earlier batch rolled back.
@@ -65,7 +74,14 @@ impl<'a> Batch<'a> {
 
     pub fn rewrite_turn(&self, stored: &StoredTurn, text: &Redacted) -> Result<()> {
         self.store.set_turn_text(stored.row, text)?;
-        self.log(Subject::Turn, stored.turn.uid, Action::Update, None)
+        self.log(stored.into(), Action::Update, None)
+    }
+
+    pub fn set_turn_wrong(&self, stored: &StoredTurn, is_wrong: bool) -> Result<()> {
+        if stored.turn.is_wrong == is_wrong {
+            return Ok(());
+        }
+        self.log(stored.into(), if is_wrong { Action::Dispute } else { Action::Reinstate }, None)
     }
 
     /// Whether the user has asked that this is not kept. The replies to such a message are not kept either.
@@ -81,7 +97,12 @@ impl<'a> Batch<'a> {
             || self.store.was_paused_at(time.ms)?)
     }
 
-    /// `None` if the turn is there already, or was forgotten.
+    /// Turns from before this are not kept.
+    pub fn retention_ms(&self) -> Option<i64> {
+        self.config.capture.keep_days.map(|days| self.now.ms - i64::from(days.get()) * DAY_MS)
+    }
+
+    /// `None` if the turn is there already, was forgotten, or is too old to keep.
     pub fn add_turn(
         &self,
         conversation: RowId,
@@ -94,6 +115,9 @@ impl<'a> Batch<'a> {
                 .store
                 .add_tombstone(&Tombstone { uid: turn.uid, fingerprint: None })
                 .map(|()| None);
+        }
+        if self.retention_ms().is_some_and(|oldest_ms| turn.time.ms < oldest_ms) {
+            return Ok(None);
         }
         let row = self.store.insert_turn(conversation, turn)?;
         if let Some(row) = row.filter(|_| is_to_distil) {
@@ -110,20 +134,21 @@ impl<'a> Batch<'a> {
             "a memory can hold {} MiB of text at most",
             MAX_TEXT_BYTES >> 20
         );
-        let (action, saved) = match self.store.memory_by_uid(memory.uid)? {
-            Some(stored) if stored == *memory => return Ok(Saved::Unchanged),
+        let stored = self.store.memory_by_uid(memory.uid)?;
+        let (action, saved) = match &stored {
+            Some(stored) if stored == memory => return Ok(Saved::Unchanged),
             Some(_) => (Action::Update, Saved::Updated),
             None => (Action::Add, Saved::Added),
         };
-        self.log(
-            Subject::Memory,
-            memory.uid,
-            action,
-            Some(Version::Memory(Box::new(memory.clone()))),
-        )?;
+        self.log(memory.into(), action, Some(Version::Memory(Box::new(memory.clone()))))?;
+        if let Some(old) = stored.filter(|old| old.is_current() && !old.kind().is_digest())
+            && (!memory.is_current() || memory.text != old.text || memory.details != old.details)
+        {
+            self.after_change_of(&old)?;
+        }
 
         // Links that were waiting for this name now have their memory.
-        if let Some(name) = memory.name.clone().filter(|_| memory.standing == Standing::Current) {
+        if let Some(name) = memory.name.clone().filter(|_| memory.is_current()) {
             let is_in_sight = |link: &Link| {
                 memory.project.is_none() || link.project.is_none() || link.project == memory.project
             };
@@ -132,34 +157,23 @@ impl<'a> Batch<'a> {
         Ok(saved)
     }
 
-    /// The old memory stays, pointing to its successor, which takes over its links.
-    pub fn supersede(&self, old: &Memory, successor: &Memory) -> Result<()> {
-        let retired = Memory {
-            standing: Standing::Superseded,
-            successor: Some(successor.uid),
-            until: Some(successor.time),
-            pinned: false,
-            ..old.clone()
-        };
-        self.save_memory(&retired)?;
-        self.save_memory(successor)?;
-        self.repoint_links(&old.namespace, &End::Memory(old.uid), successor.uid, |_| true)
-    }
-
-    /// False if it is there already.
+    /// False if it is there already, or if one of its memories is not.
     pub fn add_link(&self, link: &Link) -> Result<bool> {
-        let is_new = !self.store.has_link(link.uid)?;
+        let mut is_new = !self.store.has_link(link.uid)?;
+        for end in [&link.source, &link.target].into_iter().filter_map(End::memory) {
+            is_new &= self.store.memory_row(end)?.is_some();
+        }
         if is_new {
-            self.log(Subject::Link, link.uid, Action::Add, Some(Version::Link(link.clone())))?;
+            self.log(link.into(), Action::Add, Some(Version::Link(link.clone())))?;
         }
         Ok(is_new)
     }
 
     pub fn remove_link(&self, link: &Link) -> Result<()> {
-        self.log(Subject::Link, link.uid, Action::Remove, None)
+        self.log(link.into(), Action::Remove, None)
     }
 
-    fn repoint_links(
+    pub(super) fn repoint_links(
         &self,
         namespace: &str,
         old: &End,
@@ -178,12 +192,12 @@ impl<'a> Batch<'a> {
 
     pub(super) fn log(
         &self,
-        subject: Subject,
-        record: Uid,
+        Logged { subject, record, namespace, project }: Logged,
         action: Action,
         version: Option<Version>,
     ) -> Result<()> {
         let (sequence, clock) = self.store.log_position(self.device)?;
+        let (step, reason) = self.step.borrow().clone();
         let change = Change {
             uid: Uid::random(),
             device: self.device,
@@ -195,8 +209,52 @@ impl<'a> Batch<'a> {
             batch: self.uid,
             action,
             actor: self.actor,
-            reason: self.reason.into(),
+            reason,
+            step,
+            namespace: namespace.into(),
+            project,
         };
         self.store.apply_change(&change, version.as_ref())
+    }
+}
+
+/// What a change is to.
+pub(super) struct Logged<'a> {
+    pub subject: Subject,
+    pub record: Uid,
+    pub namespace: &'a str,
+    pub project: Option<Uid>,
+}
+
+impl<'a> From<&'a Memory> for Logged<'a> {
+    fn from(it: &'a Memory) -> Self {
+        Self {
+            subject: Subject::Memory,
+            record: it.uid,
+            namespace: &it.namespace,
+            project: it.project,
+        }
+    }
+}
+
+impl<'a> From<&'a Link> for Logged<'a> {
+    fn from(it: &'a Link) -> Self {
+        Self {
+            subject: Subject::Link,
+            record: it.uid,
+            namespace: &it.namespace,
+            project: it.project,
+        }
+    }
+}
+
+impl<'a> From<&'a StoredTurn> for Logged<'a> {
+    fn from(it: &'a StoredTurn) -> Self {
+        Self {
+            subject: Subject::Turn,
+            record: it.turn.uid,
+            namespace: &it.namespace,
+            project: it.turn.project,
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use memd_proto::home::Folders;
 use parking_lot::RwLock;
 use tokio::sync::watch;
@@ -16,6 +16,7 @@ use crate::platform;
 
 use crate::recall::index::{Index, follow};
 use crate::store::Store;
+use crate::store::snapshots::{self, Occasion, Snapshot};
 use crate::text::vectors::Table;
 
 /// A start after a crash analyses at most about this many passages again.
@@ -31,6 +32,8 @@ pub struct Desk {
     folders: Folders,
     /// The index file is missing, or the write-ahead log may hold erased text.
     is_untidy: bool,
+    /// Goes up with each batch that erases, so that an LLM's reply to an earlier state can be thrown away.
+    pub erasures: u64,
 }
 
 impl Desk {
@@ -57,8 +60,12 @@ impl Desk {
             machine,
             folders: folders.clone(),
             is_untidy: false,
+            erasures: 0,
         };
         follow(&desk.index, &desk.store)?;
+        if let Err(error) = desk.scrub_snapshots() {
+            warn!(cause = format!("{error:#}"), "forgotten text may still be in a snapshot");
+        }
         if desk.needs_tidying() {
             desk.tidy();
         }
@@ -79,24 +86,61 @@ impl Desk {
         let batch = Batch::new(self, actor, reason);
         let value = self.store.atomically(|| {
             let value = work(&batch)?;
+            batch.finish_erasing()?;
             if batch.has_erased.get() {
                 // It holds the erased words. Deleted before the commit, it can't outlive them through a crash.
                 let _ = fs::remove_file(self.folders.index());
             }
             Ok(value)
         })?;
-        if batch.has_erased.get() {
-            self.is_untidy = true;
-            self.store.truncate_log()?;
-        }
+        let has_erased = batch.has_erased.get();
         follow(&self.index, &self.store)?;
+        if has_erased {
+            (self.is_untidy, self.erasures) = (true, self.erasures + 1);
+            let scrubbed = self.scrub_snapshots();
+            self.store.truncate_log()?;
+            scrubbed.context("it is erased from the store, but not yet from every snapshot")?;
+        }
         Ok(value)
+    }
+
+    /// Like `batch`, but nothing is kept.
+    pub fn rehearse<T>(&self, actor: Actor, work: impl FnOnce(&Batch) -> Result<T>) -> Result<T> {
+        self.store.without_effect(|| work(&Batch::new(self, actor, "")))
+    }
+
+    pub fn take_snapshot(&self, occasion: Occasion) -> Result<Snapshot> {
+        let (folder, now) = (self.folders.snapshots(), self.clock.now().local());
+        self.store.take_snapshot(&folder, now, occasion)
+    }
+
+    /// What is still to erase there is kept in the store, so this is tried again after a crash or a failure.
+    fn scrub_snapshots(&self) -> Result<()> {
+        snapshots::remove_draft(&self.folders.snapshots());
+        if !self.store.has_erasures()? {
+            return Ok(());
+        }
+        let scrub = |snapshot: &Snapshot| {
+            Store::open_snapshot(snapshot)?.take_erasures_from(&self.folders.store())
+        };
+        let outcomes: Vec<_> =
+            snapshots::list(&self.folders.snapshots()).iter().map(scrub).collect();
+        outcomes.into_iter().collect::<Result<()>>()?;
+        self.store.clear_erasures()
+    }
+
+    /// Takes an index that another thread has built from the store, unless the word vectors have changed meanwhile.
+    pub fn adopt_index(&mut self, rebuilt: RwLock<Index>) -> Result<()> {
+        if fingerprint(&rebuilt.read().table()) == fingerprint(&self.index.read().table()) {
+            follow(&rebuilt, &self.store)?;
+            self.replace_index(rebuilt.into_inner());
+            self.tidy();
+        }
+        Ok(())
     }
 
     /// Queries go on against the old index meanwhile.
     pub fn change_table(&mut self, table: Option<Arc<Table>>) -> Result<()> {
-        let fingerprint =
-            |table: &Option<Arc<Table>>| table.as_ref().map(|table| table.fingerprint());
         if fingerprint(&table) != fingerprint(&self.index.read().table()) {
             let rebuilt = RwLock::new(Index::new(table));
             follow(&rebuilt, &self.store)?;
@@ -147,4 +191,8 @@ impl Desk {
         let old = std::mem::replace(&mut *self.index.write(), index);
         drop(old);
     }
+}
+
+fn fingerprint(table: &Option<Arc<Table>>) -> Option<u64> {
+    table.as_ref().map(|table| table.fingerprint())
 }

@@ -3,6 +3,8 @@
 mod batch;
 mod desk;
 mod forget;
+mod retire;
+mod undo;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -14,6 +16,7 @@ use tokio::sync::oneshot;
 
 pub use batch::{Batch, Saved};
 pub use desk::Desk;
+pub use undo::undone_step;
 
 /// The index is saved once writing has paused for this long.
 const QUIET: Duration = Duration::from_secs(2);

@@ -59,7 +59,7 @@ impl<'a> Asked<'a> {
                 )
                 .await?;
             if !corpus.facts.is_empty() {
-                let filing = Filing { keywords: String::new(), global: true, keep_secret: true };
+                let filing = Filing { global: true, keep_secret: true, ..Filing::default() };
                 let add = Add {
                     texts: vec![],
                     file: Some(input(corpus.facts_file())),

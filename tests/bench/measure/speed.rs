@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use memd_proto::command::{Command, Filters, Search};
+use memd_proto::command::{Command, Search};
 use serde_json::json;
 
 use crate::corpus;
@@ -112,12 +112,7 @@ fn time_fts5(fts5: &Fts5, texts: &[&str]) -> Result<Times> {
 
 fn time_searches<'a>(daemon: &Daemon, texts: impl Iterator<Item = &'a str>) -> Result<Times> {
     let search = |text: &str| {
-        Command::Search(Search {
-            query: vec![text.into()],
-            limit: 10,
-            explain: false,
-            filters: Filters::default(),
-        })
+        Command::Search(Search { query: vec![text.into()], limit: 10, ..Search::default() })
     };
     texts.map(|text| daemon.time_request(search(text))).collect::<Result<_>>().map(Times)
 }

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::layout::{Record, Scope};
 use super::meaning::{Code, Sum};
-use crate::model::{Kind, Memory, Moment, Origin, Role, taxonomy};
+use crate::model::{Kind, Memory, Moment, Role, taxonomy};
 use crate::store::{RowId, StoredTurn};
 use crate::text::cues::{self, Cues};
 use crate::text::fold::fold;
@@ -40,7 +40,7 @@ impl Document {
         let name = turn.speaker.as_deref().filter(|&speaker| Role::parse(speaker).is_none());
         record.speaker = name.and_then(first_name).unwrap_or(0);
         record.flags |= flag(Record::FROM_USER, turn.role == Role::User)
-            | flag(Record::IS_NOISE, turn.is_echo || cues::is_trivial(&turn.text));
+            | flag(Record::IS_NOISE, turn.is_echo || turn.is_wrong || cues::is_trivial(&turn.text));
         document
     }
 
@@ -61,7 +61,8 @@ impl Document {
         record.flags = record.flags & Record::NEGATES
             | Record::FIRST_PERSON
             | Record::REPORTS
-            | flag(Record::FROM_USER, matches!(memory.origin, Origin::User | Origin::Import))
+            | flag(Record::FROM_USER, memory.origin.is_users_word())
+            | flag(Record::IS_NOISE, memory.is_outdated)
             | flag(
                 Record::IS_PRIVATE,
                 memory.project.is_none() && taxonomy::is_private(&memory.category),

@@ -5,7 +5,7 @@ use parking_lot::{RwLock, RwLockWriteGuard};
 
 use super::document::Document;
 use super::{Index, get};
-use crate::model::{Standing, Subject};
+use crate::model::{Memory, Subject};
 use crate::store::{RowId, Store};
 use crate::text::vectors::Table;
 
@@ -70,7 +70,7 @@ fn refresh_memory(
     row: RowId,
     table: Option<&Table>,
 ) -> Result<()> {
-    let memory = store.memory(row)?.filter(|memory| memory.standing == Standing::Current);
+    let memory = store.memory(row)?.filter(Memory::is_current);
     let document = memory.map(|memory| Document::of_memory(row, &memory, table));
     let quoted = store.quoted_turns(row)?;
     let outdated: Vec<_> =

@@ -43,7 +43,7 @@ impl Record {
     /// It is a question and says nothing else.
     pub const ONLY_ASKS: u8 = 4;
     pub const FIRST_PERSON: u8 = 8;
-    /// An echo of our own output, or a mere "ok": searchable, but never injected.
+    /// An echo of our own output, a mere "ok", or what is wrong or outdated: searchable, but never injected.
     pub const IS_NOISE: u8 = 16;
     pub const IS_PRIVATE: u8 = 32;
     /// It tells what its speaker did.

@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 pub use document::speaker_key;
 pub use follow::follow;
 
-use crate::store::{Cursor, RowId};
+use crate::model::Memory;
+use crate::store::{Cursor, RowId, StoredTurn};
 use crate::text::language::{Language, Languages};
 use crate::text::split::Form;
 use crate::text::vectors::Table;
@@ -73,6 +74,20 @@ pub struct Summary {
 impl Index {
     pub fn new(table: Option<Arc<Table>>) -> Self {
         Self { meaning: table.map(Meaning::new), ..Self::default() }
+    }
+
+    /// An index of these alone. A memory's row is its place in the list.
+    pub fn of(
+        turns: &[StoredTurn],
+        memories: &[Memory],
+        table: Option<Arc<Table>>,
+    ) -> Result<Self> {
+        let mut index = Self::new(table.clone());
+        let turns = turns.iter().map(|stored| Document::of_turn(stored, table.as_deref()));
+        let memories = (0..)
+            .zip(memories)
+            .map(|(row, memory)| Document::of_memory(row, memory, table.as_deref()));
+        turns.chain(memories).try_for_each(|document| index.put(&document)).map(|()| index)
     }
 
     pub fn table(&self) -> Option<Arc<Table>> {

@@ -41,6 +41,7 @@ CREATE TABLE turns (
     project BLOB,
     branch TEXT,
     is_echo INTEGER NOT NULL,
+    is_wrong INTEGER NOT NULL,
     tools TEXT, -- JSON
     text TEXT NOT NULL
 ) STRICT;
@@ -60,8 +61,13 @@ CREATE TABLE changes (
     batch BLOB NOT NULL,
     action TEXT NOT NULL,
     actor TEXT NOT NULL,
-    reason TEXT NOT NULL
+    reason TEXT NOT NULL,
+    step BLOB NOT NULL,
+    namespace TEXT NOT NULL,
+    project BLOB
 ) STRICT;
+CREATE INDEX changes_by_batch ON changes (batch);
+CREATE INDEX changes_by_step ON changes (step);
 CREATE INDEX changes_by_record ON changes (record);
 CREATE INDEX changes_by_device ON changes (device, sequence);
 CREATE INDEX changes_by_clock ON changes (clock);
@@ -82,8 +88,18 @@ CREATE TABLE memories (
     kind TEXT NOT NULL,
     name TEXT,
     standing TEXT NOT NULL,
-    fingerprint BLOB NOT NULL
+    fingerprint BLOB NOT NULL,
+    successor BLOB,
+    page TEXT, -- the name of its subject's page
+    awaits_review INTEGER NOT NULL,
+    is_outdated INTEGER NOT NULL,
+    has_past INTEGER NOT NULL -- it is retired, or once said something else
 ) STRICT;
+CREATE INDEX memories_by_successor ON memories (successor) WHERE successor IS NOT NULL;
+CREATE INDEX memories_by_page ON memories (page) WHERE page IS NOT NULL;
+CREATE INDEX memories_in_review ON memories (namespace) WHERE awaits_review;
+CREATE INDEX memories_outdated ON memories (kind) WHERE is_outdated;
+CREATE INDEX memories_by_kind ON memories (kind, project);
 CREATE INDEX memories_by_name ON memories (name) WHERE name IS NOT NULL;
 CREATE INDEX memories_by_fingerprint ON memories (fingerprint);
 
@@ -92,18 +108,28 @@ CREATE TABLE evidence (
     memory INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
     turn INTEGER NOT NULL REFERENCES turns ON DELETE CASCADE,
     start INTEGER NOT NULL, -- in bytes
-    is_current INTEGER NOT NULL,
+    is_current INTEGER, -- NULL if the memory is merely set aside
     PRIMARY KEY (memory, turn, start)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX evidence_by_turn ON evidence (turn);
+
+-- What any version of a memory was written from.
+CREATE TABLE derivations (
+    source BLOB NOT NULL,
+    memory INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    PRIMARY KEY (source, memory)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX derivations_by_memory ON derivations (memory);
 
 CREATE TABLE links (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     uid BLOB NOT NULL UNIQUE,
     version INTEGER NOT NULL REFERENCES changes,
     source TEXT NOT NULL, -- a memory's uid in hex, or name:NAME
-    target TEXT NOT NULL
+    target TEXT NOT NULL,
+    relation TEXT NOT NULL
 ) STRICT;
+CREATE INDEX contradictions ON links (id) WHERE relation = 'contradicts';
 CREATE INDEX links_by_source ON links (source);
 CREATE INDEX links_by_target ON links (target);
 
@@ -150,6 +176,7 @@ CREATE TABLE injections (
     tokens INTEGER, -- NULL once compaction has dropped it from the context
     PRIMARY KEY (conversation, record)
 ) STRICT, WITHOUT ROWID;
+CREATE INDEX injections_by_record ON injections (record);
 
 CREATE TABLE pending_turns (
     turn INTEGER PRIMARY KEY REFERENCES turns ON DELETE CASCADE,
@@ -175,3 +202,37 @@ CREATE TABLE usage (
     cached INTEGER NOT NULL, -- of the input
     injected INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
+
+-- Records whose text has been erased or cut here, but not yet in the snapshots.
+CREATE TABLE erasures (record BLOB PRIMARY KEY) STRICT, WITHOUT ROWID;
+
+-- What looks like a path in a project's current memories.
+CREATE TABLE cited_files (
+    memory INTEGER NOT NULL REFERENCES memories ON DELETE CASCADE,
+    project BLOB NOT NULL,
+    path TEXT NOT NULL,
+    found_at TEXT, -- from the repository's top; '' if it never was there
+    is_gone INTEGER NOT NULL DEFAULT FALSE,
+    PRIMARY KEY (memory, path)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX cited_files_by_project ON cited_files (project, path);
+
+CREATE TABLE branches (
+    project BLOB NOT NULL,
+    name TEXT NOT NULL,
+    used_ms INTEGER NOT NULL,
+    tip TEXT,
+    compared TEXT, -- the commits at the last look
+    merged_ms INTEGER, -- what was said up to then is in the trunk
+    PRIMARY KEY (project, name)
+) STRICT, WITHOUT ROWID;
+
+-- Telegram messages to send. Their text is made from the log when they go.
+CREATE TABLE notices (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    batch BLOB NOT NULL,
+    namespace TEXT NOT NULL,
+    chat TEXT NOT NULL,
+    failures INTEGER NOT NULL,
+    due_ms INTEGER NOT NULL
+) STRICT;

@@ -1,9 +1,15 @@
 //! The engine's results as text for a terminal.
 
+mod history;
+mod tending;
+
+pub use history::{forgotten, review, steps, why};
+pub use tending::{report, restored, snapshots, usage};
+
 use crate::distil::Outcome;
 use crate::engine::{Added, Found, LinkView, Shown, Status, block};
 use crate::exchange::Imported;
-use crate::model::taxonomy;
+use crate::model::{Age, Evidence, Freshness, Standing, taxonomy};
 use crate::text::one_line;
 use crate::write::Saved;
 
@@ -18,8 +24,15 @@ fn lines(lines: impl IntoIterator<Item = String>) -> String {
 fn counted(count: impl Into<u64>, thing: &str) -> String {
     match count.into() {
         1 => format!("1 {thing}"),
-        count => format!("{count} {thing}s"),
+        count => match thing.strip_suffix("ry") {
+            Some(stem) => format!("{count} {stem}ries"),
+            None => format!("{count} {thing}s"),
+        },
     }
+}
+
+fn minute(time: crate::model::Moment) -> String {
+    time.local().strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 pub fn added(added: &[Added]) -> String {
@@ -94,21 +107,29 @@ pub fn shown(shown: &Shown) -> String {
         field("branch", found.branch.as_deref()),
         field("category", found.category.as_deref()),
         field("keywords", Some(&shown.keywords)),
+        field("subject", shown.subject.as_deref()),
+        field("state", found.standing.map(|standing| state(found, standing)).as_deref()),
+        field("wrong", found.wrong.then_some("yes")),
+        field("missing", Some(&found.missing_files.join(", "))),
         field(
-            "state",
-            shown
-                .standing
-                .zip(found.age)
-                .map(|(standing, age)| format!("{}, {}", standing.name(), age.name()))
-                .as_deref(),
+            "in",
+            found.conversation.map(|uid| format!("conversation {}", uid.short())).as_deref(),
         ),
         field("pinned", found.pinned.then_some("yes")),
         field("successor", shown.successor.map(|uid| uid.short()).as_deref()),
     ];
-    let evidence = shown.evidence.iter().map(|evidence| {
-        format!("quotes    {}: {}", evidence.turn.short(), one_line(&evidence.quote))
-    });
-    let links = shown.links.iter().map(|found| format!("link      {}", link(found)));
+    let evidence = shown
+        .evidence
+        .iter()
+        .map(|evidence| format!("quotes    {}: {}", evidence.turn.short(), quote(evidence)));
+    let links = [("outlink ", &shown.outlinks), ("backlink", &shown.backlinks)]
+        .into_iter()
+        .flat_map(|(word, links)| {
+            links.iter().map(move |link| {
+                let text = link.text.as_deref().unwrap_or("(no memory yet)");
+                format!("{word}  {} {}: {text}", link.relation, one_line(&link.name))
+            })
+        });
     let tools = shown.tools.iter().map(|call| {
         let failure = call.error.as_ref().map(|error| format!(" (failed: {error})"));
         format!("tool      {} {}{}", call.tool, call.target, failure.unwrap_or_default())
@@ -132,15 +153,29 @@ pub fn pinned(found: &Found) -> String {
     )])
 }
 
-pub fn link(link: &LinkView) -> String {
-    one_line(&format!("{} --[{}]--> {}", link.source, link.relation, link.target))
+fn state(found: &Found, standing: Standing) -> String {
+    let words = [
+        Some(standing.name()),
+        found.age.map(Age::name),
+        found.freshness.map(Freshness::name),
+        found.outdated.then_some("outdated"),
+    ];
+    let words: Vec<_> = words.into_iter().flatten().collect();
+    format!("{}, confidence {:.2}", words.join(", "), found.confidence.unwrap_or_default())
+}
+
+fn quote(evidence: &Evidence) -> String {
+    evidence
+        .urls
+        .iter()
+        .fold(format!("“{}”", one_line(&evidence.quote)), |line, url| format!("{line} <{url}>"))
 }
 
 pub fn unlinked(links: &[LinkView]) -> String {
     if links.is_empty() {
         "There is no such link\n".into()
     } else {
-        lines(links.iter().map(|found| format!("Unlinked: {}", link(found))))
+        lines(links.iter().map(|link| format!("Unlinked: {link}")))
     }
 }
 
@@ -173,10 +208,17 @@ pub fn flushed(outcome: Option<Outcome>) -> String {
         None => {
             "No LLM is set, so nothing was distilled. Every turn is searchable as it is.\n".into()
         }
-        Some(Outcome { turns, added, updated, links, dropped }) => {
+        Some(Outcome { turns, added, updated, links, held, dropped, pages }) => {
+            let pages = if pages > 0 {
+                format!("; wrote {}", counted(pages, "page"))
+            } else {
+                String::new()
+            };
+            let held =
+                if held > 0 { format!("; {held} held for `memctl review`") } else { String::new() };
+            let turns = counted(turns, "turn");
             format!(
-                "Distilled {}: {added} added, {updated} updated, {links} linked, {dropped} dropped\n",
-                counted(turns, "turn")
+                "Distilled {turns}: {added} added, {updated} updated, {links} linked, {dropped} dropped{held}{pages}\n"
             )
         }
     }
@@ -198,12 +240,19 @@ pub fn status(status: &Status) -> String {
         format!("store         {}", status.store.display()),
         format!("config        {}", status.config.display()),
     ];
-    let error =
-        status.llm_error.iter().map(|cause| format!("waiting       {cause}; it will be retried"));
+    let cause = status.llm_error.as_ref().map(|cause| format!("{cause}; ")).unwrap_or_default();
+    let notes = [
+        status
+            .next_pass
+            .map(|time| format!("waiting       {cause}the next pass is at {}", minute(time))),
+        status.llm.as_ref().map(|_| format!("tokens        {} today", status.tokens_today)),
+        (status.in_review > 0)
+            .then(|| format!("review        {} to decide: see `memctl review`", status.in_review)),
+    ];
     lines(
         fields
             .into_iter()
-            .chain(error)
+            .chain(notes.into_iter().flatten())
             .chain(status.warnings.iter().map(|warning| format!("warning       {warning}"))),
     )
 }

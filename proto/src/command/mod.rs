@@ -1,0 +1,153 @@
+//! The commands that the daemon carries out. One definition gives the command
+//! line, its help and the wire format.
+
+mod adding;
+mod finding;
+mod tending;
+
+use std::convert::Infallible;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use bincode::{Decode, Encode};
+use clap::{Args, Subcommand};
+
+pub use adding::*;
+pub use finding::*;
+pub use tending::*;
+
+#[derive(Debug, Subcommand, Encode, Decode)]
+#[command(defer = true)]
+pub enum Command {
+    /// Remember facts
+    #[command(after_help = "Examples:
+  memctl add \"We deploy on Tuesdays\"
+  memctl add --id db.port --fact \"Postgres listens on 5433\" --category infra")]
+    Add(Add),
+    /// Remember a storyline
+    #[command(after_help = "Example:
+  memctl add-episode --id trip.oslo --topic travel --title \"Oslo\" --narrative \"Booked for May.\"")]
+    AddEpisode(AddEpisode),
+    /// Remember a lesson
+    #[command(after_help = "Example:
+  memctl add-learning --id backups --insight \"Test a restore before trusting a backup\"")]
+    AddLearning(AddLearning),
+    /// Link two memories
+    #[command(after_help = "Example:
+  memctl link --source app.wiki --target host.nas --relation runs_on")]
+    Link(Link),
+    /// Remove links between two memories
+    #[command(after_help = "Example:\n  memctl unlink --source app.wiki --target host.nas")]
+    Unlink(Unlink),
+    /// Find memories and turns, best first
+    #[command(after_help = "Example:\n  memctl search --days 30 --limit 5 postgres port")]
+    Search(Search),
+    /// Print what would be injected for a prompt
+    #[command(after_help = "Example:\n  memctl prefetch \"When do we deploy?\"")]
+    Prefetch(Prefetch),
+    /// List memories, newest first
+    #[command(after_help = "Example:\n  memctl list --kind fact --all-projects")]
+    List(List),
+    /// Show one memory or turn, with its evidence and links
+    #[command(after_help = "Example:\n  memctl show db.port")]
+    Show(Id),
+    /// Inject a memory into every conversation that can see it
+    #[command(after_help = "Example:\n  memctl pin db.port")]
+    Pin(Id),
+    /// Inject a memory only when it fits the prompt
+    #[command(after_help = "Example:\n  memctl unpin db.port")]
+    Unpin(Id),
+    /// Erase memories or turns for good
+    #[command(
+        after_help = "Examples:\n  memctl forget db.port\n  memctl forget --query \"Project Heron\""
+    )]
+    Forget(Forget),
+    /// List the changes to memories, latest first
+    #[command(after_help = "Example:\n  memctl log --limit 5")]
+    Log(Log),
+    /// Show what a memory rests on, and how it has changed
+    #[command(after_help = "Example:\n  memctl why db.port")]
+    Why(Id),
+    /// Take back a change or a whole batch
+    #[command(after_help = "Examples:\n  memctl undo\n  memctl undo 51c0e7a2d9")]
+    Undo(Undo),
+    /// Keep a memory or turn that is untrue from being injected; `undo` takes this back
+    #[command(after_help = "Example:\n  memctl wrong db.port")]
+    Wrong(Id),
+    /// List the held changes and open contradictions, or decide one
+    #[command(after_help = "Examples:\n  memctl review\n  memctl review accept 51c0e7a2d9")]
+    Review(Review),
+    /// Say what the nightly upkeep would do now, or do it
+    #[command(alias = "compact", after_help = "Example:\n  memctl optimize --apply")]
+    Optimize(Optimize),
+    /// Upkeep's merging alone
+    #[command(after_help = "Example:\n  memctl consolidate --apply")]
+    Consolidate(Applying),
+    /// Upkeep's ageing alone, at once
+    #[command(after_help = "Example:\n  memctl age-episodes --days-to-cooling 14")]
+    AgeEpisodes(Ageing),
+    /// List the snapshots of the store, or take one
+    #[command(after_help = "Example:\n  memctl snapshots --create")]
+    Snapshots(Snapshots),
+    /// Set the memories back to a snapshot's
+    #[command(after_help = "Example:\n  memctl restore 2026-05-08-043000-upkeep")]
+    Restore(Restore),
+    /// Show the tokens spent on the LLM and injected, by day
+    #[command(after_help = "Example:\n  memctl usage --days 7")]
+    Usage(Usage),
+    /// Keep what is said from now on off the record, in every agent
+    #[command(after_help = "Example:\n  memctl pause")]
+    Pause,
+    /// Capture conversations again
+    #[command(after_help = "Example:\n  memctl resume")]
+    Resume,
+    /// Read conversations or an export
+    #[command(after_help = "Example:\n  memctl import chats.jsonl")]
+    Import(Import),
+    /// Write everything to stdout, as JSON Lines
+    #[command(after_help = "Example:\n  memctl export > memory.jsonl")]
+    Export,
+    /// Distil what is pending now, and wait for it
+    #[command(after_help = "Example:\n  memctl flush")]
+    Flush,
+    /// Show what is stored and what waits
+    #[command(after_help = "Example:\n  memctl status --json")]
+    Status,
+    /// Stop the daemon, and wait until it has exited
+    #[command(after_help = "Example:\n  memctl stop")]
+    Stop,
+    /// Make the daemon read its config and word vectors again
+    #[command(after_help = "Example:\n  memctl reload")]
+    Reload,
+}
+
+#[derive(Debug, Args, Encode, Decode)]
+pub struct Id {
+    /// A name, KIND:NAME, or an id (its first 6 characters or more)
+    pub id: String,
+}
+
+#[derive(Debug, Args, Encode, Decode)]
+pub struct Import {
+    /// JSON Lines; - reads stdin
+    #[arg(value_name = "PATH")]
+    pub input: Input,
+    /// Also hand the turns to the LLM
+    #[arg(long, alias = "distill")]
+    pub distil: bool,
+}
+
+/// A file for the daemon to read. The client sends the bytes along unless the file is large.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct Input {
+    pub path: PathBuf,
+    pub bytes: Option<Vec<u8>>,
+}
+
+impl FromStr for Input {
+    type Err = Infallible;
+
+    fn from_str(path: &str) -> Result<Self, Infallible> {
+        Ok(Self { path: path.into(), bytes: None })
+    }
+}
