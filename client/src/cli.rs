@@ -36,7 +36,7 @@ pub enum Task {
     /// Answer an agent's hook, whose payload is on stdin; always exits 0
     #[command(after_help = "Example:\n  memctl hook claude-code < payload.json")]
     Hook {
-        /// claude-code or agy
+        /// The agent, as `memctl setup` names it
         host: OsString,
         /// The event, for a host whose payload does not name it
         event: Option<OsString>,

@@ -108,7 +108,7 @@ fn attach(input: &mut Input) -> Result<()> {
         Box::new(io::stdin())
     } else {
         let metadata = fs::metadata(&input.path).with_context(unreadable)?;
-        if metadata.is_file() && metadata.len() > MAX_SENT_FILE {
+        if metadata.is_dir() || metadata.is_file() && metadata.len() > MAX_SENT_FILE {
             input.path = fs::canonicalize(&input.path).with_context(unreadable)?;
             return Ok(());
         }

@@ -5,16 +5,16 @@ use std::time::{Duration, Instant, SystemTime};
 use std::{io, panic};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use clap::ValueEnum;
 use memd_proto::frame::MAX_BODY_BYTES;
 use memd_proto::home::{Home, unix_ms};
-use memd_proto::host::{Answer, EMPTY_ANSWER, Host};
+use memd_proto::host::{EMPTY_ANSWER, Switches};
 use memd_proto::message::{Action, Hook, Reply, Request};
 use memd_proto::spool::{self, HookCall};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use crate::connection::{Connection, caller};
+use crate::setup::Template;
 use crate::terminal;
 
 /// Leaves time to spool within the 500 ms that a hook may take.
@@ -48,8 +48,8 @@ fn answer(arguments: &[OsString]) -> Result<String> {
     let host = words.next().context("name the host, as in `memctl hook claude-code`")?;
     // Read first: a host may fail when its write meets a closed pipe.
     let payload = read_payload()?;
-    let host = Host::from_str(host, true).map_err(|_| anyhow!("unknown host {host:?}"))?;
-    let hook = Hook { host, event: words.next().map(String::from), payload };
+    let (event, switches) = (words.next().map(String::from), Switches::from_environment());
+    let hook = Hook { host: host.into(), event, switches, payload };
     let request = Request { caller: caller(), action: Action::Hook(hook) };
     if request.caller.internal {
         return Ok(EMPTY_ANSWER.into());
@@ -64,7 +64,11 @@ fn answer(arguments: &[OsString]) -> Result<String> {
     };
 
     let Action::Hook(hook) = &request.action else { unreachable!("the request was built above") };
-    let call = HookCall::new(hook, request.caller, unix_ms(SystemTime::now()))?;
+    let template = Template::named(host).with_context(|| format!("unknown host {host:?}"))?;
+    let mut call = HookCall::new(hook, request.caller, unix_ms(SystemTime::now()))?;
+    if call.switches.is_capture_off {
+        call.drop_words();
+    }
     let warning = match call.spool(&home) {
         Err(error) => format!("memd is not capturing this conversation: {cause:#}; {error:#}."),
         Ok(()) if is_spool_stale(&home) => {
@@ -72,14 +76,9 @@ fn answer(arguments: &[OsString]) -> Result<String> {
                 "memd has been unreachable for a while ({cause:#}). Conversations are kept until it is back."
             )
         }
-        Ok(()) => String::new(),
+        Ok(()) => return Ok(EMPTY_ANSWER.into()),
     };
-    let is_start = host.is_start(call.event.as_deref(), &call.payload);
-    Ok(host.answer(&Answer {
-        warning: if is_start { &warning } else { "" },
-        is_start,
-        ..Answer::default()
-    }))
+    Ok(template.outage_answer(&call.payload, &warning).unwrap_or_else(|| EMPTY_ANSWER.into()))
 }
 
 /// Reads to the end, or to a pause after what looks whole: a host may leave the pipe open.

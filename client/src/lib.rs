@@ -16,6 +16,7 @@ use anyhow::Result;
 use memd_proto::home::Home;
 
 use cli::{Cli, Task};
+pub use setup::checks;
 
 /// Returns the exit code.
 pub fn main() -> i32 {

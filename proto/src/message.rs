@@ -4,7 +4,7 @@ use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
 use crate::command::Command;
-use crate::host::Host;
+use crate::host::Switches;
 
 /// Set in every LLM run that memd starts, so that the run's own hooks do nothing.
 pub const LOOP_GUARD_VARIABLE: &str = "AGY_INTERNAL_INVOCATION";
@@ -48,9 +48,10 @@ pub enum Action {
 
 #[derive(Debug, Encode, Decode)]
 pub struct Hook {
-    pub host: Host,
+    pub host: String,
     /// For hosts whose payload does not name the event.
     pub event: Option<String>,
+    pub switches: Switches,
     pub payload: Vec<u8>,
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::home::{Home, create_private_folder};
-use crate::host::Host;
+use crate::host::Switches;
 use crate::message::{Caller, Hook};
 use crate::redact::redact_json;
 
@@ -18,9 +18,11 @@ const EXTENSION: &str = "jsonl";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HookCall {
-    pub host: Host,
+    pub host: String,
     pub event: Option<String>,
     pub caller: Caller,
+    #[serde(default)]
+    pub switches: Switches,
     pub time_ms: i64,
     pub payload: Value,
     /// The daemon has answered it, so only its capture is left to do.
@@ -34,13 +36,38 @@ impl HookCall {
             parse_host_json(&hook.payload).context("the hook's payload is not JSON")?;
         redact_json(&mut payload);
         Ok(Self {
-            host: hook.host,
+            host: hook.host.clone(),
             event: hook.event.clone(),
             caller,
+            switches: hook.switches.clone(),
             time_ms,
             payload,
             is_answered: false,
         })
+    }
+
+    /// Leaves of the payload only what tells the event, its conversation and where that is.
+    pub fn drop_words(&mut self) {
+        const ENDINGS: [&str; 12] = [
+            "id",
+            "event",
+            "event_name",
+            "source",
+            "conversation",
+            "background",
+            "version",
+            "cwd",
+            "folder",
+            "transcript",
+            "path",
+            "num",
+        ];
+        let is_kept = |key: &str| {
+            key.starts_with("workspace") || ENDINGS.iter().any(|ending| key.ends_with(ending))
+        };
+        if let Value::Object(fields) = &mut self.payload {
+            fields.retain(|key, _| is_kept(&key.to_lowercase()));
+        }
     }
 
     pub fn to_line(&self) -> Result<Vec<u8>> {

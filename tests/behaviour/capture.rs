@@ -2,22 +2,11 @@
 
 use std::fs;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::claude::Chat;
+use crate::support::turns::{exported_turns, turn_texts};
 use crate::support::{MEMCTL, User, made_up_token, run, wait_until};
-
-fn exported_turns(user: &User) -> Vec<Value> {
-    user.ok(&["export"])
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap())
-        .filter(|line| line["type"] == "turn")
-        .collect()
-}
-
-fn turn_texts(user: &User) -> Vec<String> {
-    exported_turns(user).iter().map(|turn| turn["text"].as_str().unwrap().to_owned()).collect()
-}
 
 #[test]
 fn a_real_transcript_gives_what_was_said_and_a_digest_of_the_tools() {

@@ -10,6 +10,7 @@ mod exchange;
 mod forget;
 mod history;
 mod hooks;
+mod hosts;
 mod inject;
 mod learning;
 mod meaning;
@@ -23,5 +24,6 @@ mod spending;
 #[path = "../support/mod.rs"]
 mod support;
 mod telegram;
+mod transcripts;
 mod upkeep;
 mod year;

@@ -5,6 +5,7 @@
 pub mod claude;
 pub mod learner;
 pub mod mock;
+pub mod turns;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! A planned change to one of the user's files.
+//! Planned changes to the user's files.
 
 use std::fs::{self, File};
 use std::io;
@@ -9,16 +9,35 @@ use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memd_proto::home::write_atomically;
 
+/// One edit for each file, however many things go into it.
+#[derive(Default)]
+pub struct Plan(Vec<Edit>);
+
+impl Plan {
+    pub fn open(&mut self, path: PathBuf) -> Result<&mut Edit> {
+        Ok(match self.0.iter().position(|edit| edit.path == path) {
+            Some(position) => &mut self.0[position],
+            None => self.0.push_mut(Edit::open(path)?),
+        })
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &Edit> {
+        self.0.iter().filter(|edit| edit.before != edit.after)
+    }
+}
+
 pub struct Edit {
     pub path: PathBuf,
     /// `None` is a file that does not exist.
     pub before: Option<String>,
     pub after: Option<String>,
+    /// Nothing in it is the user's, so it needs no backup.
+    pub is_ours: bool,
 }
 
 impl Edit {
     /// An edit that changes nothing yet.
-    pub fn open(path: PathBuf) -> Result<Self> {
+    fn open(path: PathBuf) -> Result<Self> {
         let read = |file| {
             io::read_to_string(
                 DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
@@ -28,11 +47,7 @@ impl Edit {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             text => Some(text.with_context(|| format!("can't read {}", path.display()))?),
         };
-        Ok(Self { path, after: before.clone(), before })
-    }
-
-    pub fn is_change(&self) -> bool {
-        self.before != self.after
+        Ok(Self { path, after: before.clone(), before, is_ours: false })
     }
 
     pub fn describe(&self, is_dry_run: bool) -> String {
@@ -49,7 +64,7 @@ impl Edit {
     }
 
     fn write(&self) -> Result<()> {
-        let Some(text) = &self.after else { return Ok(fs::remove_file(&self.path)?) };
+        let Some(text) = &self.after else { return self.delete() };
         if self.before.is_none() {
             fs::DirBuilder::new()
                 .recursive(true)
@@ -57,11 +72,23 @@ impl Edit {
                 .create(self.path.parent().unwrap_or(Path::new(".")))?;
             return write_atomically(&self.path, text.as_bytes());
         }
-        fs::copy(&self.path, self.path.with_added_extension("before-memd"))?;
+        if !self.is_ours {
+            fs::copy(&self.path, self.path.with_added_extension("before-memd"))?;
+        }
         // Dotfile managers link these files; the link must stay a link.
         let target = fs::canonicalize(&self.path)?;
         let permissions = fs::metadata(&target)?.permissions();
         write_atomically(&target, text.as_bytes())?;
         Ok(fs::set_permissions(&target, permissions)?)
+    }
+
+    /// A plugin's own folder goes with its last file.
+    fn delete(&self) -> Result<()> {
+        fs::remove_file(&self.path)?;
+        for folder in self.path.ancestors().skip(1).take_while(|folder| folder.ends_with("memd")) {
+            let _ = fs::remove_dir_all(folder.join("__pycache__"));
+            let _ = fs::remove_dir(folder);
+        }
+        Ok(())
     }
 }

@@ -1,71 +1,80 @@
 //! `memctl setup`: works out every change first, so that one bad file stops them all.
 
+mod checks;
+mod config;
 mod edit;
+mod extras;
 mod hosts;
-mod llm;
+mod mcp_only;
+mod merge;
 pub mod systemd;
+mod template;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use memd_proto::home::Home;
-use memd_proto::host::Host;
 use serde_json::json;
 
-use crate::{forward, terminal};
-use edit::Edit;
+pub use checks::checks;
+pub use template::Template;
+
+use crate::terminal;
+use edit::Plan;
+use extras::Extras;
+use hosts::Launch;
+
+const SYSTEMD: &str = "systemd";
+const MCP: &str = "mcp";
 
 #[derive(Args)]
 pub struct Options {
-    /// What to wire [default: whatever is found]
-    #[arg(value_name = "HOST")]
-    targets: Vec<Target>,
-    /// Distil with this agent CLI, which sends your conversations to its provider
-    #[arg(long, value_name = "CLI", value_parser = llm::AGENT_CLIS, conflicts_with = "remove")]
-    llm: Option<String>,
+    #[arg(
+        value_name = "HOST",
+        value_parser = target,
+        help = format!("What to wire: {} [default: whatever is found]", target_names())
+    )]
+    targets: Vec<&'static str>,
+    #[command(flatten)]
+    extras: Extras,
     /// Take memd out again; what it has stored stays
     #[arg(long)]
     remove: bool,
     /// Only say what would change
     #[arg(long)]
     dry_run: bool,
-    /// Ask nothing
+    /// Ask nothing, and choose nothing that no flag asks for
     #[arg(short, long)]
     yes: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, ValueEnum)]
-enum Target {
-    #[value(alias = "claude")]
-    ClaudeCode,
-    #[value(alias = "antigravity")]
-    Agy,
-    Systemd,
+fn target(word: &str) -> Result<&'static str, String> {
+    let host = || Template::named(word).map(|host| host.name);
+    let known = [SYSTEMD, MCP].into_iter().find(|name| *name == word).or_else(host);
+    known.ok_or_else(|| format!("choose from {}", target_names()))
 }
 
-impl Target {
-    fn host(self) -> Option<Host> {
-        match self {
-            Self::ClaudeCode => Some(Host::ClaudeCode),
-            Self::Agy => Some(Host::Agy),
-            Self::Systemd => None,
-        }
-    }
-
-    fn is_found(self, home: &Home) -> bool {
-        self.host()
-            .map_or_else(|| !home.is_explicit && systemd::is_reachable(), hosts::is_installed)
-    }
+fn target_names() -> String {
+    let hosts: Vec<_> = Template::all().iter().map(|host| host.name).collect();
+    format!("{}, {SYSTEMD}, or {MCP} for any other agent", hosts.join(", "))
 }
 
 pub fn run(home: &Home, options: &Options, json: bool) -> Result<()> {
-    let mut targets = options.targets.clone();
-    if targets.is_empty() {
-        targets.extend(Target::value_variants().iter().filter(|target| target.is_found(home)));
+    let Options { ref targets, remove, dry_run, yes, .. } = *options;
+    let (launch, mut extras) = (Launch::current(home)?, options.extras.clone());
+    if targets.contains(&MCP) && !remove {
+        terminal::print(&mcp_only::advice(&launch, json))?;
+        if targets.len() == 1 && !extras.is_any_chosen() {
+            return Ok(());
+        }
     }
-    let hosts: Vec<_> = targets.iter().filter_map(|target| target.host()).collect();
-    let has_systemd = targets.contains(&Target::Systemd);
+    let (hosts, has_systemd) = if targets.is_empty() {
+        (hosts::found(home), !home.is_explicit && systemd::is_reachable())
+    } else {
+        let named = Template::all().into_iter().filter(|host| targets.contains(&host.name));
+        (named.collect(), targets.contains(&SYSTEMD))
+    };
     ensure!(
-        !targets.is_empty() || options.llm.is_some() || options.remove,
+        !hosts.is_empty() || has_systemd || extras.is_any_chosen() || remove,
         "found no agent to wire: name one, as in `memctl setup claude-code`"
     );
     ensure!(
@@ -73,52 +82,47 @@ pub fn run(home: &Home, options: &Options, json: bool) -> Result<()> {
         "the systemd units serve the default home: unset MEMD_HOME"
     );
 
-    let mut edits = Vec::new();
-    for &host in &hosts {
-        edits.push(hosts::edit(home, host, options.remove)?);
+    let (mut plan, mut notes) = (Plan::default(), Vec::new());
+    for host in &hosts {
+        for placement in &host.files {
+            hosts::place(&mut plan, host, placement, &launch, remove)?;
+        }
+        notes.extend(host.approval.clone().filter(|_| !remove));
     }
     if has_systemd {
-        edits.extend(systemd::edits(options.remove)?);
+        systemd::place(&mut plan, remove)?;
     }
-    let may_ask =
-        !(options.yes || options.remove || options.dry_run || json) && terminal::can_ask();
-    let llm = match &options.llm {
-        None if may_ask => llm::offer(home)?,
-        chosen => chosen.clone(),
-    };
-    if let Some(cli) = &llm {
-        edits.push(llm::edit(home, cli)?);
+    if !(yes || remove || dry_run || json) && terminal::can_ask() {
+        extras.offer(home, &hosts)?;
     }
-    edits.retain(Edit::is_change);
+    extras.place(&mut plan, home)?;
 
-    let mut notes = Vec::new();
-    if !options.dry_run {
-        if has_systemd && options.remove {
+    if dry_run {
+        notes.extend(extras.describe(&hosts));
+    } else {
+        if has_systemd && remove {
             systemd::disable(home)?;
         }
-        edits.iter().try_for_each(Edit::apply)?;
-        hosts::record(home, &hosts, options.remove)?;
-        if has_systemd && !options.remove {
+        plan.changes().try_for_each(edit::Edit::apply)?;
+        hosts::record(home, &hosts, remove)?;
+        if has_systemd && !remove {
             notes.extend(systemd::enable(home)?);
         }
-        if llm.is_some() {
-            forward::reload(home)?;
-        }
     }
+    terminal::print(&report(&plan, &notes, !hosts.is_empty() && !remove, dry_run, json))?;
+    if dry_run { Ok(()) } else { extras.carry_out(home, &hosts, json) }
+}
 
+fn report(plan: &Plan, notes: &[String], is_wiring: bool, is_dry_run: bool, json: bool) -> String {
     if json {
-        let changed: Vec<_> = edits.iter().map(|edit| &edit.path).collect();
-        return terminal::print(&format!(
-            "{}\n",
-            json!({"changed": changed, "dry_run": options.dry_run, "notes": notes})
-        ));
+        let changed: Vec<_> = plan.changes().map(|edit| &edit.path).collect();
+        return format!("{}\n", json!({"changed": changed, "dry_run": is_dry_run, "notes": notes}));
     }
-    let mut lines: Vec<_> = edits.iter().map(|edit| edit.describe(options.dry_run)).collect();
+    let mut lines: Vec<_> = plan.changes().map(|edit| edit.describe(is_dry_run)).collect();
     if lines.is_empty() {
         lines.push("Nothing to change.".into());
-    } else if !hosts.is_empty() && !options.remove && !options.dry_run {
+    } else if is_wiring && !is_dry_run {
         lines.push("From your next conversation on, memd remembers.".into());
     }
-    lines.extend(notes);
-    terminal::print(&(lines.join("\n") + "\n"))
+    [&lines, notes].concat().join("\n") + "\n"
 }

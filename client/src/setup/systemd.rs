@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use memd_proto::home::{Home, create_private_folder, path_variable, user_home, write_atomically};
 use wait_timeout::ChildExt;
 
-use super::edit::Edit;
+use super::edit::Plan;
 use crate::{forward, start};
 
 const SOCKET: &str = "memd.socket";
@@ -23,7 +23,7 @@ pub fn start_socket() -> bool {
     succeeds(&["start", SOCKET], Duration::from_millis(300))
 }
 
-pub(super) fn edits(is_removal: bool) -> Result<Vec<Edit>> {
+pub(super) fn place(plan: &mut Plan, is_removal: bool) -> Result<()> {
     let folder = path_variable("XDG_CONFIG_HOME")
         .unwrap_or(user_home()?.join(".config"))
         .join("systemd/user");
@@ -34,12 +34,10 @@ pub(super) fn edits(is_removal: bool) -> Result<Vec<Edit>> {
         (SOCKET, include_str!("../../../systemd/memd.socket").to_owned()),
         (SERVICE, include_str!("../../../systemd/memd.service").replace("/usr/bin/memd", &quoted)),
     ];
-    units
-        .into_iter()
-        .map(|(name, text)| {
-            Ok(Edit { after: (!is_removal).then_some(text), ..Edit::open(folder.join(name))? })
-        })
-        .collect()
+    for (name, text) in units {
+        plan.open(folder.join(name))?.after = (!is_removal).then_some(text);
+    }
+    Ok(())
 }
 
 /// Returns what is left for the user to do.

@@ -19,12 +19,14 @@ pub fn without_blocks(text: &str, tags: &[&str]) -> String {
     let mut text = text.to_owned();
     if text.contains('<') {
         for tag in tags.iter().chain([&CONTEXT_TAG]) {
-            let (open, close) = (format!("<{tag}>"), format!("</{tag}>"));
+            let (open, close) = (format!("<{tag}"), format!("</{tag}>"));
             let (mut kept, mut rest) = (String::new(), text.as_str());
-            while let Some((before, inside)) = rest.split_once(&open)
-                && let Some((_, after)) = inside.split_once(&close)
+            while let Some((start, _)) = rest
+                .match_indices(&open)
+                .find(|(start, _)| rest[start + open.len()..].starts_with(['>', ' ']))
+                && let Some((_, after)) = rest[start..].split_once(&close)
             {
-                kept.push_str(before);
+                kept.push_str(&rest[..start]);
                 rest = after;
             }
             text = kept + rest;

@@ -4,40 +4,45 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use foldhash::HashSet;
 use memd_proto::home::unix_ms;
-use memd_proto::host::{Host, Wiring};
+use memd_proto::host::Wiring;
 use memd_proto::message::Caller;
 use memd_proto::spool::HookCall;
 
-use super::{adapter, is_internal_prompt, transcript};
+use super::adapter::{Adapter, Format, Opening};
+use super::event::catch_up_call;
+use super::{is_internal_prompt, transcript};
 use crate::store::Store;
 
 /// A wired host, and the conversations that it has had without a hook.
 pub struct Silence {
-    pub host: Host,
-    missed: Vec<(String, PathBuf)>,
+    pub host: &'static Adapter,
+    missed: Vec<(Opening, PathBuf)>,
     has_hook: bool,
     /// Its settings have changed since its last hook.
     pub was_edited: bool,
 }
 
 impl Silence {
-    pub fn of(wiring: &Wiring, store: &Store) -> Result<Self> {
-        let host = wiring.host;
+    pub fn of(host: &'static Adapter, wiring: &Wiring, store: &Store) -> Result<Self> {
         let last_hook_ms =
-            store.latest_transcript(host.name(), false)?.map_or(0, |latest| latest.last_hook_ms);
+            store.latest_transcript(host.name, false)?.map_or(0, |latest| latest.last_hook_ms);
         let is_newer = |file: &Path| {
             fs::metadata(file)
                 .and_then(|file| file.modified())
                 .is_ok_and(|time| unix_ms(time) > last_hook_ms.max(wiring.since_ms))
         };
         let mut missed = Vec::new();
-        for (name, file) in (adapter(host).transcripts)(&wiring.transcripts)
-            .into_iter()
-            .filter(|(_, file)| is_newer(file))
-        {
-            if !store.has_conversation_named(host.name(), &name)? && !is_our_run(host, &file) {
-                missed.push((name, file));
+        if let Some((format, folder)) = host.format.as_ref().zip(wiring.transcripts.as_ref()) {
+            for file in transcripts(format, folder).filter(|file| is_newer(file)) {
+                if let Some(opening) = transcript::opening(format, &file)
+                    && !opening.is_subagent
+                    && !store.has_conversation_named(host.name, &opening.conversation)?
+                    && is_users_own(format, &file)
+                {
+                    missed.push((opening, file));
+                }
             }
         }
         let has_hook = fs::read(&wiring.settings)
@@ -46,8 +51,10 @@ impl Silence {
     }
 
     pub fn warning(&self) -> Option<String> {
-        let name = self.host.name();
-        let problem = match self.missed.len() {
+        let name = self.host.name;
+        let missed: HashSet<_> =
+            self.missed.iter().map(|(opening, _)| &opening.conversation).collect();
+        let problem = match missed.len() {
             _ if !self.has_hook => "its hooks are gone from its settings".into(),
             0 => return None,
             count => format!("it has had {count} conversation(s) without running memd's hooks"),
@@ -59,29 +66,27 @@ impl Silence {
 
     /// Calls that have the missed transcripts read.
     pub fn catch_up(&self, caller: &Caller, time_ms: i64) -> impl Iterator<Item = HookCall> {
-        self.missed.iter().map(move |(name, file)| HookCall {
-            host: self.host,
-            event: Some("Stop".into()),
-            // Where a transcript does not say where it took place, it must not turn up in this project.
-            caller: Caller {
-                folder: file.parent().unwrap_or(file).to_string_lossy().into_owned(),
-                ..caller.clone()
-            },
-            time_ms,
-            payload: (adapter(self.host).stop_payload)(name, file),
-            is_answered: true,
+        self.missed.iter().map(move |(opening, file)| {
+            let caller = Caller { folder: opening.locate(file), chat: None, ..caller.clone() };
+            catch_up_call(self.host, &opening.conversation, file, caller, time_ms)
         })
     }
 }
 
-fn is_our_run(host: Host, file: &Path) -> bool {
-    transcript::last_prompt(adapter(host), file).is_some_and(|prompt| is_internal_prompt(&prompt))
+fn transcripts(format: &Format, folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    let found = format.pattern.and_then(|pattern| glob::glob(&format!("{folder}/{pattern}")).ok());
+    found.into_iter().flatten().flatten()
+}
+
+fn is_users_own(format: &Format, file: &Path) -> bool {
+    transcript::last_prompt(format, file).is_some_and(|prompt| !is_internal_prompt(&prompt))
 }
 
 /// A warning if the host's last finished conversation left a transcript that we can't read.
-pub fn unreadable_transcripts(store: &Store, host: Host) -> Result<Option<String>> {
-    let latest = store.latest_transcript(host.name(), true)?;
+pub fn unreadable_transcripts(store: &Store, host: &Adapter) -> Result<Option<String>> {
+    let latest = store.latest_transcript(host.name, true)?;
     Ok(latest.filter(|latest| latest.is_understood == Some(false)).map(|_| {
-        format!("memd can't read {}'s transcripts, whose format has changed. Upgrade memd, and it will catch up.", host.name())
+        format!("memd can't read {}'s transcripts, whose format has changed. Upgrade memd, and it will catch up.", host.name)
     }))
 }

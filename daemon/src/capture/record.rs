@@ -6,14 +6,14 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
-use memd_proto::host::Host;
+use memd_proto::host::Switches;
 use memd_proto::spool::HookCall;
 use tracing::warn;
 
 use super::inbox::{Inbox, Note};
-use super::sitting::Sitting;
+use super::sitting::{Sitting, keep_out};
 use super::{Event, Phase, adapter, conversation};
+use crate::config::Config;
 use crate::model::Actor;
 use crate::project::Locator;
 use crate::store::{RowId, Transcript, Usage};
@@ -74,11 +74,11 @@ impl Recorder {
                     .as_ref()
                     .and_then(|path| fs::metadata(path).ok())
                     .map(|file| file.len());
-                if let Ok(host) = Host::from_str(&conversation.host, false)
+                if let Some(host) = adapter(&conversation.host)
                     && length.is_some_and(|length| length != state.read_bytes as u64)
                 {
                     let sitting = Sitting::open(batch, &self.locator, &conversation, state, None)?;
-                    guarded(batch, || sitting.read(adapter(host), None))?;
+                    guarded(batch, || sitting.read(host, None))?;
                 }
             }
             Ok(())
@@ -86,13 +86,18 @@ impl Recorder {
     }
 
     fn take_call(&self, batch: &Batch, call: &HookCall) -> Result<Option<RowId>> {
-        let Some(event) = Event::of(call).filter(|_| !call.caller.internal) else {
+        let Some((host, event)) =
+            adapter(&call.host).and_then(|host| Some((host, Event::of(host, call)?)))
+        else {
             return Ok(None);
         };
-        let conversation = conversation(&call.caller.namespace, call.host, &event.conversation);
+        let conversation = conversation(&call.caller.namespace, host, &event.conversation);
         let row = batch.store.ensure_conversation(&conversation)?;
         if let Some(chat) = &call.caller.chat {
             batch.store.set_conversation_chat(row, chat)?;
+        }
+        if is_kept_out(call, &batch.config) {
+            keep_out(batch, &conversation)?;
         }
         let new = || Transcript {
             conversation: row,
@@ -117,8 +122,14 @@ impl Recorder {
             state,
             Some((&event.folder, call.time_ms)),
         )?;
-        sitting.read(adapter(call.host), Some(&event)).map(|()| Some(row))
+        sitting.read(host, Some(&event)).map(|()| Some(row))
     }
+}
+
+/// Whether nothing of the call's conversation may be stored.
+pub fn is_kept_out(call: &HookCall, config: &Config) -> bool {
+    let Switches { is_capture_off, board, .. } = &call.switches;
+    *is_capture_off || board.as_ref().is_some_and(|board| config.capture.excludes_board(board))
 }
 
 /// Input that makes us panic must not hold up the spool for ever.

@@ -10,7 +10,8 @@ use anyhow::Result;
 use memd_proto::redact::Redacted;
 
 use super::clean::is_internal_prompt;
-use super::{Adapter, Event, Item, Message, Phase, transcript};
+use super::item::{Item, Message};
+use super::{Adapter, Event, Phase, transcript};
 use crate::model::{Conversation, MAX_TEXT_BYTES, Moment, Role, Tombstone, ToolCall, Turn, Uid};
 use crate::project::Locator;
 use crate::store::{RowId, Source, Transcript};
@@ -28,10 +29,16 @@ pub struct Sitting<'a> {
     /// For messages that do not give their own.
     folder: String,
     time: Moment,
+    /// Whether new turns are handed to the LLM.
+    is_to_distil: bool,
     /// The turn that tool calls follow, and its calls once they have changed.
     last_turn: Option<RowId>,
     tools: Option<Vec<ToolCall>>,
     injected: Option<Gist>,
+    is_kept_out: bool,
+    /// For each role: the transcript has shown every turn, so none of its messages can have a twin.
+    is_caught_up: [bool; 2],
+    added: u64,
 }
 
 impl<'a> Sitting<'a> {
@@ -54,53 +61,84 @@ impl<'a> Sitting<'a> {
             state,
             folder,
             time,
+            is_to_distil: true,
             last_turn,
             tools: None,
             injected: None,
+            is_kept_out: batch.store.is_forgotten(kept_out_sign(conversation), None)?,
+            is_caught_up: [false; 2],
+            added: 0,
         })
     }
 
     /// Takes what is new in the transcript, and then what the hook's payload says.
     pub fn read(mut self, adapter: &Adapter, event: Option<&Event>) -> Result<()> {
-        // A transcript that is not there yet is read at a later look.
-        for item in transcript::read_on(adapter, &self.conversation.name, &mut self.state)
-            .unwrap_or_default()
-        {
-            self.take_item(item)?;
+        let hook_folder = self.folder.clone();
+        if let Some(format) = &adapter.format {
+            let name = &self.conversation.name;
+            // A transcript that is not there yet is read at a later look.
+            let filed = transcript::read_on(format, name, &mut self.state).unwrap_or_default();
+            let sent = event.iter().flat_map(|event| &event.lines);
+            let sent = sent.filter_map(|line| (format.items)(line, name, 0)).flatten();
+            filed.into_iter().chain(sent).try_for_each(|item| self.take_item(item))?;
         }
-        event.map_or(Ok(()), |event| self.take_payload(event))?;
+        if let Some(event) = event {
+            self.folder = hook_folder;
+            self.take_payload(event)?;
+            // Where there is a transcript, it has the call too, perhaps under another id.
+            if let Some(call) = event.tool.clone().filter(|_| adapter.format.is_none()) {
+                self.take_tool(call, Source::Payload)?;
+            }
+        }
         self.move_to(None)?;
         self.batch.store.put_transcript(&self.state)
     }
 
+    /// Takes a stretch of a past transcript. Returns the number of new turns, and the state for the next stretch.
+    pub fn import(mut self, items: Vec<Item>, is_to_distil: bool) -> Result<(u64, Transcript)> {
+        self.is_to_distil = is_to_distil;
+        items.into_iter().try_for_each(|item| self.take_item(item))?;
+        self.move_to(None)?;
+        Ok((self.added, self.state))
+    }
+
     fn take_payload(&mut self, event: &Event) -> Result<()> {
-        let role = if event.phase == Phase::Prompt { Role::User } else { Role::Assistant };
-        let is_said = |text: &String| {
-            !(text.is_empty() || role == Role::User && cues::opens_with_command(text))
+        let role = match event.phase {
+            Phase::Prompt => Role::User,
+            Phase::Stop => Role::Assistant,
+            _ => return Ok(()),
         };
-        let Some(text) = event.text.clone().filter(is_said) else { return Ok(()) };
-        let id = format!("{} {} {} {text}", event.conversation, event.exchange, role.name());
-        self.take_message(
-            Message { id, role, text, time: None, folder: None, branch: None },
-            Source::Payload,
-        )
+        let is_said = |text: &String| !(role == Role::User && cues::opens_with_command(text));
+        let id = format!("{} {} {} ", event.conversation, event.exchange, role.name());
+        let said =
+            event.text.clone().filter(is_said).and_then(|text| Message::new(&id, role, text, None));
+        said.map_or(Ok(()), |message| self.take_message(message, Source::Payload))
     }
 
     fn take_item(&mut self, item: Item) -> Result<()> {
         match item {
             Item::Message(message) => self.take_message(message, Source::Transcript)?,
-            Item::ToolCall(call) => {
-                let tools = self.tools()?;
-                if tools.len() < MAX_TOOL_CALLS && tools.iter().all(|known| known.id != call.id) {
-                    tools.push(call);
-                }
-            }
+            Item::ToolCall(call) => self.take_tool(call, Source::Transcript)?,
             Item::ToolResult { id, error } => {
                 if let Some(call) = self.tools()?.iter_mut().find(|call| call.id == id) {
-                    (call.succeeded, call.error) =
-                        (Some(error.is_none()), error.as_deref().map(Redacted::new));
+                    (call.succeeded, call.error) = (Some(error.is_none()), error);
                 }
             }
+            Item::Folder(folder) => self.folder = folder,
+        }
+        Ok(())
+    }
+
+    fn take_tool(&mut self, call: ToolCall, source: Source) -> Result<()> {
+        // It would be noted on the last turn that was on the record.
+        if self.is_kept_out || self.state.is_off_record[source as usize] {
+            return Ok(());
+        }
+        let tools = self.tools()?;
+        match tools.iter().position(|known| known.id == call.id) {
+            Some(known) if call.succeeded.is_some() => tools[known] = call,
+            None if tools.len() < MAX_TOOL_CALLS => tools.push(call),
+            _ => {}
         }
         Ok(())
     }
@@ -165,7 +203,8 @@ impl<'a> Sitting<'a> {
             return self.move_to(None);
         }
         turn.project = self.batch.project(&place)?;
-        let row = self.batch.add_turn(self.row, &turn, !turn.is_echo)?;
+        let row = self.batch.add_turn(self.row, &turn, self.is_to_distil && !turn.is_echo)?;
+        self.added += u64::from(row.is_some());
         row.map_or(Ok(()), |row| store.add_sighting(uid, row, source))?;
         self.move_to(row)
     }
@@ -180,7 +219,8 @@ impl<'a> Sitting<'a> {
         let other = if source == Source::Payload { Source::Transcript } else { Source::Payload };
         let is_twin = batch.store.remove_tombstone(seen_in(other))?;
         let is_repeat = batch.store.is_forgotten(turn.uid, None)?;
-        let mut is_off = is_twin || is_repeat || self.state.is_off_record[source as usize];
+        let mut is_off =
+            self.is_kept_out || is_twin || is_repeat || self.state.is_off_record[source as usize];
         for folder in [folder, Path::new(&self.state.folder)] {
             is_off |= batch.is_off_record(
                 turn.role,
@@ -211,8 +251,13 @@ impl<'a> Sitting<'a> {
     }
 
     /// The turn that the other source has brought already, and the source to mark it as seen in.
-    fn twin(&self, text: &str, role: Role, source: Source) -> Result<Option<(RowId, Source)>> {
+    fn twin(&mut self, text: &str, role: Role, source: Source) -> Result<Option<(RowId, Source)>> {
+        let is_caught_up = &mut self.is_caught_up[role as usize];
+        if *is_caught_up && source == Source::Transcript {
+            return Ok(None);
+        }
         let unseen = self.batch.store.turns_unseen_in(source, self.row, role)?;
+        *is_caught_up = unseen.is_empty() && source == Source::Transcript;
         if let Some((row, _)) = unseen.iter().find(|(_, stored)| {
             stored == text || is_cut_from(stored, text) || is_cut_from(text, stored)
         }) {
@@ -276,6 +321,15 @@ impl<'a> Sitting<'a> {
             _ => Ok(()),
         }
     }
+}
+
+/// Puts the whole conversation off the record, in every namespace and for every later read.
+pub fn keep_out(batch: &Batch, conversation: &Conversation) -> Result<()> {
+    batch.store.add_tombstone(&Tombstone { uid: kept_out_sign(conversation), fingerprint: None })
+}
+
+fn kept_out_sign(conversation: &Conversation) -> Uid {
+    Uid::derived(&["kept out", &conversation.host, &conversation.name])
 }
 
 /// Whether `short` is the start of `whole` and a host's note that it was cut.

@@ -1,27 +1,27 @@
-//! Reading a transcript from where we left off.
+//! Reading a live transcript: from where we left off, or just its start or its end.
 
-use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Seek, SeekFrom};
+use std::iter;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use memd_proto::spool::parse_host_json;
-use serde::Deserialize;
-use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Adapter, Item};
+use super::adapter::{Format, Opening};
+use super::item::Item;
+use super::lines::{self, open};
 use crate::model::Role;
 use crate::store::Transcript;
 
-/// A longer line is an attachment or a tool's output, and is passed over.
-const MAX_LINE_BYTES: u64 = 64 << 20;
-const END_BYTES: u64 = 256 << 10;
+/// How far back to look, in turn: a long run of tool calls can push what is sought far from the end.
+const REACHES: [u64; 3] = [16 << 10, 256 << 10, 4 << 20];
+/// A transcript may begin with this many lines of the host's own bookkeeping.
+pub const OPENING_LINES: usize = 1000;
 
 /// The items after the saved offset, which is moved on past them.
 pub fn read_on(
-    adapter: &Adapter,
+    format: &Format,
     conversation: &str,
     state: &mut Transcript,
 ) -> io::Result<Vec<Item>> {
@@ -31,9 +31,9 @@ pub fn read_on(
     let is_same_file =
         check(&file, state.read_bytes as u64).is_ok_and(|check| check == state.read_check);
     let start = if is_same_file { state.read_bytes as u64 } else { 0 };
-    let reading = read(adapter, conversation, &file, start)?;
+    let reading = read(format, conversation, &file, start)?;
 
-    if !reading.items.is_empty() {
+    if reading.items.iter().any(|item| !matches!(item, Item::Folder(_))) {
         state.is_understood = Some(true);
     } else if reading.is_misshapen
         || state.has_stopped && state.is_understood.is_none() && reading.end > 0
@@ -47,36 +47,27 @@ pub fn read_on(
     Ok(reading.items)
 }
 
-pub fn last_prompt(adapter: &Adapter, path: &Path) -> Option<String> {
-    let file = open(path).ok()?;
-    let length = file.metadata().ok()?.len();
-    // A long run of tool calls can push the prompt far back.
-    [END_BYTES / 16, END_BYTES, 16 * END_BYTES].into_iter().find_map(|reach| {
-        read(adapter, "", &file, length.saturating_sub(reach))
-            .ok()?
-            .items
-            .into_iter()
-            .rev()
-            .find_map(|item| match item {
-                Item::Message(message) if message.role == Role::User => Some(message.text),
-                _ => None,
-            })
+pub fn last_prompt(format: &Format, path: &Path) -> Option<String> {
+    find_last(format, path, |item| match item {
+        Item::Message(message) if message.role == Role::User => Some(message.text),
+        _ => None,
     })
 }
 
-pub fn opening_lines(path: &Path) -> impl Iterator<Item = Value> + use<> {
-    let lines =
-        open(path).into_iter().flat_map(|file| BufReader::new(file.take(END_BYTES)).split(b'\n'));
-    lines.map_while(Result::ok).filter_map(|line| parse_host_json(&line).ok())
+pub fn find_last<T>(format: &Format, path: &Path, pick: impl Fn(Item) -> Option<T>) -> Option<T> {
+    let file = open(path).ok()?;
+    let length = file.metadata().ok()?.len();
+    REACHES.into_iter().find_map(|reach| {
+        let reading = read(format, "", &file, length.saturating_sub(reach)).ok()?;
+        reading.items.into_iter().rev().find_map(&pick)
+    })
 }
 
-/// Opening a pipe would block.
-fn open(path: &Path) -> io::Result<File> {
-    if path.metadata()?.is_file() {
-        File::open(path)
-    } else {
-        Err(io::ErrorKind::InvalidInput.into())
-    }
+pub fn opening(format: &Format, path: &Path) -> Option<Opening> {
+    let mut reader = BufReader::new(open(path).ok()?);
+    iter::from_fn(|| lines::next(&mut reader, format.is_wanted).ok()?)
+        .take(OPENING_LINES)
+        .find_map(|(_, line)| (format.opening)(&line?, path))
 }
 
 #[derive(Default)]
@@ -87,40 +78,19 @@ struct Reading {
     is_misshapen: bool,
 }
 
-fn read(adapter: &Adapter, conversation: &str, mut file: &File, start: u64) -> io::Result<Reading> {
-    #[derive(Deserialize)]
-    struct Head<'a> {
-        #[serde(rename = "type", borrow, default)]
-        kind: Cow<'a, str>,
-    }
-
+fn read(format: &Format, conversation: &str, mut file: &File, start: u64) -> io::Result<Reading> {
     file.seek(SeekFrom::Start(start))?;
     let mut reader = BufReader::with_capacity(32 << 10, file);
     let mut reading = Reading { end: start, ..Reading::default() };
-    let mut bytes = Vec::new();
-    loop {
-        bytes.clear();
-        let mut length = reader.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut bytes)?;
-        if length as u64 == MAX_LINE_BYTES {
-            length += reader.skip_until(b'\n')?;
-        } else {
-            // Most lines are the host's own business, and are not worth building in memory.
-            let line = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
-            let is_other = serde_json::from_slice::<Head>(line)
-                .is_ok_and(|head| !(adapter.is_message_type)(&head.kind));
-            match (!is_other).then(|| parse_host_json(line)) {
-                Some(Ok(line)) if line["type"].as_str().is_some_and(adapter.is_message_type) => {
-                    let items = (adapter.items)(&line, conversation, reading.end);
-                    reading.is_misshapen |= items.is_none();
-                    reading.items.extend(items.into_iter().flatten());
-                }
-                // The end of the file, or a line that is still being written.
-                Some(Err(_)) if !bytes.ends_with(b"\n") => return Ok(reading),
-                _ => {}
-            }
+    while let Some((length, line)) = lines::next(&mut reader, format.is_wanted)? {
+        if let Some(line) = line {
+            let items = (format.items)(&line, conversation, reading.end);
+            reading.is_misshapen |= items.is_none();
+            reading.items.extend(items.into_iter().flatten());
         }
-        reading.end += length as u64;
+        reading.end += length;
     }
+    Ok(reading)
 }
 
 fn check(file: &File, end: u64) -> io::Result<i64> {

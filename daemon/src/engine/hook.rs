@@ -1,7 +1,7 @@
 //! Answering a host's hook.
 
-use anyhow::Result;
-use memd_proto::host::{Answer, EMPTY_ANSWER, Wiring};
+use anyhow::{Context, Result};
+use memd_proto::host::{EMPTY_ANSWER, Wiring};
 use memd_proto::message::{Caller, Hook};
 use memd_proto::spool::HookCall;
 use tracing::warn;
@@ -9,7 +9,7 @@ use tracing::warn;
 use super::Engine;
 use super::inject::{Limits, block};
 use crate::capture::health::Silence;
-use crate::capture::{self, Event, Note, Phase};
+use crate::capture::{self, Adapter, Answer, Event, Note, Phase};
 use crate::model::Uid;
 use crate::text::token_estimate;
 
@@ -23,34 +23,43 @@ impl Engine {
     /// An error means that the call is not kept, so the client must spool it.
     pub async fn hook(&self, caller: Caller, hook: &Hook) -> Result<Answered> {
         let mut answered = Answered { output: EMPTY_ANSWER.into(), notes: Vec::new() };
-        let call =
+        let adapter = capture::adapter(&hook.host).context("this memd does not know the host")?;
+        let mut call =
             HookCall { is_answered: true, ..HookCall::new(hook, caller, self.clock.now_ms())? };
-        let Some(event) = Event::of(&call).filter(|_| !call.caller.internal) else {
-            return Ok(answered);
-        };
-        let is_start = call.host.is_start(call.event.as_deref(), &call.payload);
+        let Some(event) = Event::of(adapter, &call) else { return Ok(answered) };
+        let conversation =
+            capture::conversation(&call.caller.namespace, adapter, &event.conversation).uid;
         // Before this call is stored, which would hide the silence that came before it.
-        let warning = if is_start && event.phase != Phase::Compacted {
-            self.warnings_at_start(&call).await
+        let warning = if self.is_start(adapter, &event, conversation) {
+            self.warnings_at_start(adapter, &call).await
         } else {
             String::new()
         };
+        if capture::is_kept_out(&call, &self.config()) {
+            call.drop_words();
+        }
         self.recorder.inbox.journal(&call)?;
 
-        let conversation =
-            capture::conversation(&call.caller.namespace, call.host, &event.conversation).uid;
         let mut context = String::new();
         match event.phase {
             Phase::Compacted => self.recorder.inbox.note([Note::Compacted { conversation }]),
-            Phase::Prompt => match self.recall_for(&call, &event, conversation) {
-                Ok(recalled) => (context, answered.notes) = recalled,
-                Err(error) => warn!(cause = format!("{error:#}"), "recall failed"),
-            },
-            Phase::Start | Phase::Stop | Phase::Other => {}
+            Phase::Prompt if event.takes_context => {
+                match self.recall_for(adapter, &call, &event, conversation) {
+                    Ok(recalled) => (context, answered.notes) = recalled,
+                    Err(error) => warn!(cause = format!("{error:#}"), "recall failed"),
+                }
+            }
+            Phase::Start | Phase::Prompt | Phase::Failure | Phase::Stop | Phase::Other => {}
         }
-        answered.output =
-            call.host.answer(&Answer { context: &context, warning: &warning, is_start });
+        answered.output = adapter
+            .answer(&call, &Answer { phase: event.phase, context: &context, warning: &warning });
         Ok(answered)
+    }
+
+    fn is_start(&self, adapter: &Adapter, event: &Event, conversation: Uid) -> bool {
+        let is_new = || matches!(self.reader.lock().conversation_row(conversation), Ok(None));
+        event.phase == Phase::Start
+            || event.phase == Phase::Prompt && !adapter.has_start_event && is_new()
     }
 
     /// Called after the answer is sent: waking the writer earlier would cost the hook time.
@@ -63,17 +72,17 @@ impl Engine {
 
     fn recall_for(
         &self,
+        adapter: &Adapter,
         call: &HookCall,
         event: &Event,
         conversation: Uid,
     ) -> Result<(String, Vec<Note>)> {
         let Some(prompt) =
-            event.prompt(call.host).filter(|prompt| !capture::is_internal_prompt(prompt))
+            event.prompt(adapter).filter(|prompt| !capture::is_internal_prompt(prompt))
         else {
             return Ok(Default::default());
         };
-        let (adapter, settings, store) =
-            (capture::adapter(call.host), self.config().recall, self.reader.lock());
+        let (settings, store) = (self.config().recall, self.reader.lock());
         let found = store.atomically(|| {
             let began_in = || store.conversation_folder(conversation).ok().flatten();
             let place = self.recorder.locator.locate_moved(began_in, event.folder.as_ref());
@@ -107,10 +116,10 @@ impl Engine {
         ))
     }
 
-    async fn warnings_at_start(&self, call: &HookCall) -> String {
+    async fn warnings_at_start(&self, adapter: &Adapter, call: &HookCall) -> String {
         let warnings = async {
             let mut warnings = self.warnings(&self.reader.lock())?;
-            warnings.extend(self.check_wired_hosts(call).await?);
+            warnings.extend(self.check_wired_hosts(adapter, call).await?);
             anyhow::Ok(warnings)
         };
         warnings
@@ -121,19 +130,20 @@ impl Engine {
     }
 
     /// Warns of the other hosts that have fallen silent, and catches up with this one if it had.
-    async fn check_wired_hosts(&self, call: &HookCall) -> Result<Vec<String>> {
+    async fn check_wired_hosts(&self, adapter: &Adapter, call: &HookCall) -> Result<Vec<String>> {
         let mut warnings = Vec::new();
         for silence in self.silences().await? {
-            let key = format!("{} was silent", silence.host.name());
+            let key = format!("{} was silent", silence.host.name);
+            let is_this_host = silence.host.name == adapter.name;
             let was_silent = self.reader.lock().setting(&key)?.unwrap_or(false);
-            let warning = silence.warning().filter(|_| silence.host != call.host);
+            let warning = silence.warning().filter(|_| !is_this_host);
             // Without a sign of a break and its repair, a conversation without hooks was meant to be so.
-            if silence.host == call.host && (was_silent || silence.was_edited) {
+            if is_this_host && (was_silent || silence.was_edited) {
                 silence
                     .catch_up(&call.caller, call.time_ms)
                     .try_for_each(|missed| self.recorder.inbox.journal(&missed))?;
             }
-            let is_silent = warning.is_some() || was_silent && silence.host != call.host;
+            let is_silent = warning.is_some() || was_silent && !is_this_host;
             if is_silent != was_silent {
                 self.writer.start(move |desk| desk.store.set_setting(&key, is_silent));
             }
@@ -148,7 +158,9 @@ impl Engine {
             return Ok(Vec::new());
         }
         self.read_apart(move |store| {
-            wirings.iter().map(|wiring| Silence::of(wiring, store)).collect()
+            let silence =
+                |wiring: &Wiring| Some(Silence::of(capture::adapter(&wiring.host)?, wiring, store));
+            wirings.iter().filter_map(silence).collect()
         })
         .await
     }

@@ -3,13 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use clap::ValueEnum;
-use memd_proto::host::Host;
 use memd_proto::message::Caller;
 use serde::Serialize;
 
 use super::Engine;
-use crate::capture::health;
+use crate::capture::{ADAPTERS, health};
 use crate::config::Llm;
 use crate::distil::{DROPPED_CLAIMS, Outcome};
 use crate::model::{DAY_MS, Moment};
@@ -119,7 +117,7 @@ impl Engine {
             let date = self.clock.at(since_ms).date();
             format!("memd has been paused since {date}, and keeps nothing that is said until `memctl resume`.")
         }));
-        for &host in Host::value_variants() {
+        for host in ADAPTERS {
             warnings.extend(health::unreadable_transcripts(store, host)?);
         }
         if let Some((since_ms, cause)) =

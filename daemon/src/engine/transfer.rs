@@ -1,5 +1,7 @@
 //! Import and export, off the serving thread.
 
+use std::time::Instant;
+
 use anyhow::Result;
 use memd_proto::command::Import;
 use memd_proto::message::Caller;
@@ -14,6 +16,8 @@ impl Engine {
         import: Import,
         progress: impl Fn(String) -> Result<()> + Send + 'static,
     ) -> Result<Imported> {
+        // Hooks that are still waiting may say that a conversation is to stay out.
+        self.settle().await;
         let (writer, clock, locator, caller) = (
             self.writer.clone(),
             self.clock.clone(),
@@ -24,10 +28,13 @@ impl Engine {
             let importer = Importer {
                 writer: &writer,
                 clock: &clock,
-                input: &import.input,
+                caller: &caller,
+                locator: &locator,
+                is_to_distil: import.distil,
                 progress: &progress,
+                last_report: Instant::now().into(),
             };
-            importer.run(&caller, locator, import.distil)
+            importer.run(&import.input)
         };
         let imported = tokio::task::spawn_blocking(run).await?;
         crate::platform::release_code();

@@ -10,7 +10,8 @@ use memd_proto::message::Caller;
 use memd_proto::redact::Redacted;
 use serde_json::Value;
 
-use super::import::{Format, Imported};
+use super::import::Imported;
+use super::line_file::Format;
 use crate::config::Clock;
 use crate::model::{Actor, Conversation, MAX_TEXT_BYTES, Moment, Role, Turn, Uid};
 use crate::project::{Locator, Place};

@@ -1,28 +1,29 @@
-//! Importing a file: all of it is checked first, so that a bad line leaves nothing half imported.
+//! Importing a file or a folder, whose content tells its format.
 
-use std::io::{BufRead, BufReader, Read};
+use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result};
 use memd_proto::command::Input;
 use memd_proto::message::Caller;
-use memd_proto::spool::parse_host_json;
 use serde::Serialize;
-use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::conversations::Conversations;
+use super::line_file::LineFile;
 use super::restore::Restore;
+use super::transcripts;
 use crate::config::Clock;
-use crate::model::{MAX_TEXT_BYTES, Turn};
+use crate::model::Turn;
 use crate::project::Locator;
 use crate::store::RowId;
-use crate::write::{Batch, Desk, Writer};
+use crate::write::{Batch, Writer};
 
-/// Escapes make a line longer than its text.
-const MAX_LINE_BYTES: u64 = 4 * MAX_TEXT_BYTES as u64;
+pub(super) const STOPPED: &str =
+    "the import stopped; what it had stored stays, and is not stored twice";
 /// One transaction. Captured turns and other writes get their turn between two.
-const CHUNK_BYTES: usize = 1 << 20;
+pub(super) const CHUNK_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Imported {
@@ -35,82 +36,27 @@ pub struct Imported {
     pub dangling_links: Vec<String>,
 }
 
-/// A kind of file that can be imported.
-pub(super) trait Format: Send + 'static {
-    type Item: Send + 'static;
-
-    /// `None` for a line to skip.
-    fn parse(line: Value, clock: &Clock) -> Result<Option<Self::Item>>;
-
-    fn store(
-        &mut self,
-        desk: &mut Desk,
-        items: Vec<Self::Item>,
-        imported: &mut Imported,
-    ) -> Result<()>;
-}
-
 pub struct Importer<'a> {
     pub writer: &'a Writer,
     pub clock: &'a Clock,
-    pub input: &'a Input,
+    pub caller: &'a Caller,
+    pub locator: &'a Arc<Locator>,
+    pub is_to_distil: bool,
     /// Told how far the import is, about once a second. An error stops it.
     pub progress: &'a dyn Fn(String) -> Result<()>,
+    pub last_report: Cell<Instant>,
 }
 
 impl Importer<'_> {
-    /// Blocks. The first line tells the format.
-    pub fn run(
-        &self,
-        caller: &Caller,
-        locator: Arc<Locator>,
-        is_to_distil: bool,
-    ) -> Result<Imported> {
-        let first = self.lines()?.next().transpose()?;
-        if first.is_some_and(|(_, line, _)| line["type"] == "memd-export") {
-            self.import(Restore::new(caller, is_to_distil))
-        } else {
-            self.import(Conversations::new(caller, locator, is_to_distil))
-        }
-    }
-
-    fn import<F: Format>(&self, format: F) -> Result<Imported> {
-        let mut last_report = Instant::now();
-        let mut report = |text: &dyn Fn() -> String| {
-            if last_report.elapsed() < Duration::from_secs(1) {
-                return Ok(());
-            }
-            last_report = Instant::now();
-            (self.progress)(text())
-        };
-        let mut total = 0u64;
-        for item in self.items::<F>()? {
-            item?;
-            total += 1;
-            report(&|| format!("Checked {total} lines"))?;
-        }
-
+    /// Blocks.
+    pub fn run(&self, input: &Input) -> Result<Imported> {
         self.writer.run_blocking(|desk| desk.store.set_bulk(true))?;
-        let mut items = self.items::<F>()?.take(total as usize).peekable();
-        let mut write_all = |mut state: (F, Imported)| {
-            let mut done = 0;
-            while items.peek().is_some() {
-                let (mut chunk, mut bytes) = (Vec::new(), 0);
-                while let Some((item, length)) =
-                    items.next_if(|_| bytes < CHUNK_BYTES).transpose()?
-                {
-                    state.1.skipped += u64::from(item.is_none());
-                    chunk.extend(item);
-                    (bytes, done) = (bytes + length, done + 1);
-                }
-                state = self.writer.run_blocking(move |desk| {
-                    state.0.store(desk, chunk, &mut state.1).map(|()| state)
-                })?;
-                report(&|| format!("Imported {done} of {total} lines"))?;
-            }
-            anyhow::Ok(state.1)
+        let mut imported = Imported::default();
+        let outcome = if input.bytes.is_none() && input.path.is_dir() {
+            self.import_folder(input, &mut imported)
+        } else {
+            self.import_file(input, "", &mut imported).map(drop)
         };
-        let imported = write_all((format, Imported::default()));
         self.writer.run_blocking(|desk| {
             desk.store.set_bulk(false)?;
             if desk.needs_tidying() {
@@ -118,58 +64,56 @@ impl Importer<'_> {
             }
             Ok(())
         })?;
-        imported.context("the import stopped; what it had stored stays, and is not stored twice")
+        outcome.map(|()| imported)
     }
 
-    fn items<F: Format>(&self) -> Result<impl Iterator<Item = Result<(Option<F::Item>, usize)>>> {
-        Ok(self.lines()?.map(|line| {
-            let (number, line, length) = line?;
-            Ok((F::parse(line, self.clock).with_context(|| self.place(number))?, length))
-        }))
-    }
-
-    /// Each line that is not blank: its number, its JSON and its length.
-    fn lines(&self) -> Result<impl Iterator<Item = Result<(u64, Value, usize)>>> {
-        let mut reader = BufReader::with_capacity(64 << 10, super::open(self.input)?);
-        let (mut number, mut text) = (0, String::new());
-        let mut next = move || loop {
-            number += 1;
-            text.clear();
-            let length = reader
-                .by_ref()
-                .take(MAX_LINE_BYTES)
-                .read_line(&mut text)
-                .with_context(|| self.place(number))?;
-            ensure!(
-                (length as u64) < MAX_LINE_BYTES,
-                "{}: the line is over {} MiB",
-                self.place(number),
-                MAX_LINE_BYTES >> 20
-            );
-            // Files that were joined have a byte-order mark inside.
-            match text.trim_start_matches('\u{feff}').trim() {
-                _ if length == 0 => return Ok(None),
-                "" => {}
-                line => {
-                    let problem = |cause: String| {
-                        anyhow!("{}: expected one JSON object a line{cause}", self.place(number))
-                    };
-                    let value = parse_host_json(line.as_bytes()).map_err(|error| {
-                        problem(format!(", but it breaks at column {}", error.column()))
-                    })?;
-                    return if value.is_object() {
-                        Ok(Some((number, value, length)))
-                    } else {
-                        Err(problem(String::new()))
-                    };
-                }
-            }
+    fn import_folder(&self, folder: &Input, imported: &mut Imported) -> Result<()> {
+        let files = || {
+            let entries = WalkDir::new(&folder.path).sort_by_file_name().into_iter().flatten();
+            entries.map(|entry| entry.into_path()).filter(|path| path.is_file())
         };
-        Ok(std::iter::from_fn(move || next().transpose()))
+        let (total, mut is_any_known) = (files().count(), false);
+        for (index, path) in files().enumerate() {
+            let position = format!("File {} of {total}: ", index + 1);
+            self.report(|| format!("{position}{} turns so far", imported.turns))?;
+            is_any_known |= self.import_file(&Input { path, bytes: None }, &position, imported)?;
+        }
+        if !is_any_known {
+            (self.progress)(format!("Found no conversations in {}\n", folder.path.display()))?;
+        }
+        Ok(())
     }
 
-    fn place(&self, line: u64) -> String {
-        format!("{}, line {line}", super::name(self.input))
+    /// Its content tells the format. In a folder, where it has a `position`, a file of no known format is passed over.
+    fn import_file(&self, input: &Input, position: &str, imported: &mut Imported) -> Result<bool> {
+        let file = LineFile { importer: self, input };
+        let first = file.lines().and_then(|mut lines| lines.next().transpose());
+        let first = first.ok().flatten().map(|(_, line, _)| line).unwrap_or_default();
+        let is_turn = ["conversation", "role", "text"].iter().all(|key| !first[key].is_null());
+        let is_export = first["type"] == "memd-export";
+        drop(first);
+        if is_export {
+            file.import(Restore::new(self.caller, self.is_to_distil), imported)?;
+        } else if is_turn
+            || !transcripts::import(self, input, position, imported).context(STOPPED)?
+        {
+            if !is_turn && !position.is_empty() {
+                return Ok(false);
+            }
+            file.import(
+                Conversations::new(self.caller, self.locator.clone(), self.is_to_distil),
+                imported,
+            )?;
+        }
+        Ok(true)
+    }
+
+    pub(super) fn report(&self, text: impl FnOnce() -> String) -> Result<()> {
+        if self.last_report.get().elapsed() < Duration::from_secs(1) {
+            return Ok(());
+        }
+        self.last_report.set(Instant::now());
+        (self.progress)(text())
     }
 }
 

@@ -4,7 +4,9 @@ mod conversations;
 mod export;
 pub mod facts;
 mod import;
+mod line_file;
 mod restore;
+mod transcripts;
 
 use std::fs::File;
 use std::io::{self, Read};

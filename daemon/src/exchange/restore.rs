@@ -6,7 +6,8 @@ use memd_proto::message::Caller;
 use memd_proto::redact::redact_json;
 use serde_json::Value;
 
-use super::import::{Format, Imported};
+use super::import::Imported;
+use super::line_file::Format;
 use super::{EXPORT_VERSION, Line};
 use crate::config::Clock;
 use crate::model::{

@@ -101,8 +101,10 @@ pub enum Command {
     /// Capture conversations again
     #[command(after_help = "Example:\n  memctl resume")]
     Resume,
-    /// Read conversations or an export
-    #[command(after_help = "Example:\n  memctl import chats.jsonl")]
+    /// Read agents' transcripts, conversations or an export
+    #[command(
+        after_help = "Examples:\n  memctl import ~/.claude/projects\n  memctl import chats.jsonl"
+    )]
     Import(Import),
     /// Write everything to stdout, as JSON Lines
     #[command(after_help = "Example:\n  memctl export > memory.jsonl")]
@@ -129,7 +131,7 @@ pub struct Id {
 
 #[derive(Debug, Args, Encode, Decode)]
 pub struct Import {
-    /// JSON Lines; - reads stdin
+    /// A file, or a folder of them; - reads stdin
     #[arg(value_name = "PATH")]
     pub input: Input,
     /// Also hand the turns to the LLM
