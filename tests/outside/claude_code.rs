@@ -4,11 +4,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::support::mock::{Answer, Mock};
-use crate::support::{User, run, succeeded};
-use crate::tool;
+use crate::agents::{CLAUDE_CODE, claude_variables};
+use crate::model::model;
+use crate::support::User;
 
-const CLAUDE: &str = "claude/node_modules/.bin/claude";
 const SAID: &str = "Remember that our staging server is called heron-42.";
 const DISTILLED: &str = "The staging server's name is heron-42";
 
@@ -16,51 +15,15 @@ fn extraction() -> String {
     json!({"facts": [{"id": "staging", "category": "infra", "fact": DISTILLED, "quote": "staging server is called heron-42"}]}).to_string()
 }
 
-fn model() -> Mock {
-    Mock::start(|asked| {
-        let text =
-            if asked.body.contains("[memd internal run]") { extraction() } else { "Noted.".into() };
-        let message = json!({"id": "m", "type": "message", "role": "assistant", "model": "mock", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}});
-        let events = [
-            json!({"type": "message_start", "message": message}),
-            json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
-            json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": text}}),
-            json!({"type": "content_block_stop", "index": 0}),
-            json!({"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}}),
-            json!({"type": "message_stop"}),
-        ];
-        let body = events
-            .iter()
-            .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
-            .collect();
-        Answer { status: 200, headers: vec![("Content-Type", "text/event-stream")], body }
-    })
-}
-
-fn offline(model: &Mock) -> [(&str, &str); 5] {
-    [
-        ("ANTHROPIC_BASE_URL", &model.url),
-        ("ANTHROPIC_API_KEY", "made-up"),
-        ("DISABLE_AUTOUPDATER", "1"),
-        ("DISABLE_TELEMETRY", "1"),
-        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-    ]
-}
-
-/// Holds a new conversation, and returns all that the model was sent.
 fn converse(user: &User, project: &Path, prompt: &str) -> String {
-    let model = model();
-    succeeded(run(
-        user.command(tool(CLAUDE)).envs(offline(&model)).current_dir(project).args(["-p", prompt]),
-        b"",
-    ));
-    model.asked().into_iter().map(|asked| asked.body).collect()
+    CLAUDE_CODE.converse(user, project, prompt, Vec::new())
 }
 
 #[test]
 fn a_fact_reaches_the_next_conversation_with_no_llm() {
     let user = User::with_default_home();
     let project = user.repository("api");
+    CLAUDE_CODE.install(&user);
     user.ok(&["setup", "claude-code"]);
     assert!(!converse(&user, &project, SAID).contains("memd-context"));
     assert_eq!(user.count("turns"), 2);
@@ -78,14 +41,16 @@ fn a_fact_reaches_the_next_conversation_with_no_llm() {
 
 #[test]
 fn a_fact_reaches_the_next_conversation_distilled_by_claude_itself() {
-    let (user, distiller) = (User::new(), model());
+    let (user, distiller) = (User::new(), model(Vec::new(), |_| extraction()));
     let project = user.repository("api");
-    std::os::unix::fs::symlink(tool(CLAUDE), user.tools().join("claude")).unwrap();
+    CLAUDE_CODE.install(&user);
     user.ok(&["setup", "claude-code", "--llm", "claude"]);
     let config = std::fs::read_to_string(user.state().join("config.toml")).unwrap();
     user.configure(&format!(
         "{config}[llm.cli_env]\n{}",
-        offline(&distiller).map(|(name, value)| format!("{name} = {value:?}\n")).concat()
+        claude_variables(&distiller.url)
+            .map(|(name, value)| format!("{name} = {value:?}\n"))
+            .concat()
     ));
 
     converse(&user, &project, SAID);

@@ -2,8 +2,11 @@
 //!
 //!     MEMD_TEST_TOOLS=DIR cargo test --test outside
 
+mod agents;
 mod claude_code;
+mod handoff;
 mod llama;
+mod model;
 #[path = "../support/mod.rs"]
 mod support;
 mod systemd;

@@ -1,0 +1,80 @@
+//! One memory across the real agents, each wired by `memctl setup`.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::agents::{AGENTS, opencode_variables};
+use crate::model::Call;
+use crate::support::turns::{tool_digests, turn_texts};
+use crate::support::{User, run, succeeded};
+
+const SERVERS: [&str; 5] = ["heron-41", "egret-52", "ibis-63", "stork-74", "crane-85"];
+const QUESTION: &str = "What are the staging servers called?";
+
+#[test]
+fn what_is_said_in_each_agent_reaches_the_model_in_every_other() {
+    let user = User::with_default_home();
+    let project = user.repository("api");
+    AGENTS.iter().for_each(|agent| agent.install(&user));
+    user.ok(&["setup"]);
+
+    let mut said = Vec::new();
+    for (agent, server) in AGENTS.iter().zip(SERVERS) {
+        let (tool, argument) = agent.shell;
+        let failing =
+            Call { tool, arguments: json!({argument: format!("cat {}.txt", agent.name)}) };
+        let prompt = format!("One of our staging servers is called {server}.");
+        agent.converse(&user, &project, &prompt, vec![failing]);
+        said.extend([prompt, format!("Noted by {}.", agent.name)]);
+    }
+    for agent in &AGENTS {
+        let request = agent.converse(&user, &project, QUESTION, Vec::new());
+        let missing: Vec<_> = SERVERS.iter().filter(|server| !request.contains(**server)).collect();
+        assert!(missing.is_empty(), "{} was not told of {missing:?}", agent.name);
+        said.extend([QUESTION.into(), format!("Noted by {}.", agent.name)]);
+    }
+
+    assert_eq!(turn_texts(&user), said);
+    let digests = tool_digests(&user);
+    assert_eq!(digests.len(), AGENTS.len(), "{digests:?}");
+    for (digest, agent) in digests.iter().zip(&AGENTS) {
+        assert!(
+            digest.starts_with(&format!("cat {}.txt: ", agent.name))
+                && digest.contains("No such file"),
+            "{digest}"
+        );
+    }
+    assert_eq!(user.json(&["status"])["warnings"], json!([]));
+    imports_the_same_turns(&user, &project, said);
+}
+
+/// From the agents' own files: none anew where they were captured, and all of them elsewhere.
+fn imports_the_same_turns(user: &User, project: &Path, mut said: Vec<String>) {
+    let opencode = |arguments: &[&str]| {
+        let mut command = user.command(user.tools().join("opencode"));
+        command.envs(opencode_variables()).current_dir(project);
+        succeeded(run(command.args(arguments), b""))
+    };
+    let sessions: Vec<Value> =
+        serde_json::from_str(&opencode(&["session", "list", "--format", "json"])).unwrap();
+    for id in sessions.iter().map(|session| session["id"].as_str().unwrap()) {
+        user.write(&format!("home/exports/{id}.json"), opencode(&["export", id]));
+    }
+    let (newcomer, home) = (User::new(), user.home());
+    assert_eq!(user.json(&["import", home.to_str().unwrap()])["turns"], 0);
+    newcomer.ok(&["import", home.to_str().unwrap()]);
+    let mut imported = turn_texts(&newcomer);
+    imported.sort();
+    said.sort();
+    assert_eq!(imported, said);
+    assert_eq!(
+        newcomer
+            .at(project)
+            .search("Noted")
+            .iter()
+            .filter(|text| text.starts_with("Noted"))
+            .count(),
+        10
+    );
+}
