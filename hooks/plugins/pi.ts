@@ -8,8 +8,8 @@ function report({ sessionManager, cwd }: ExtensionContext, fields: Report): Prom
 }
 
 export default function (pi: ExtensionAPI): void {
-  pi.on("before_agent_start", async ({ prompt }, context) => {
-    const content = await report(context, { event: "prompt", text: prompt });
+  pi.on("before_agent_start", async (start, context) => {
+    const content = "prompt" in start && (await report(context, { event: "prompt", text: start.prompt }));
     return content ? { message: { customType: "memd", content, display: false } } : undefined;
   });
   pi.on("tool_result", async ({ isError, toolCallId, toolName, input, content }, context) => {

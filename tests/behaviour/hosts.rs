@@ -44,6 +44,19 @@ fn prompt(host: &str, conversation: &str, folder: &Path, text: &str) -> Value {
 }
 
 #[test]
+fn every_template_has_its_adapter() {
+    let user = User::new();
+    let files = fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/hooks")).unwrap().flatten();
+    let names: Vec<_> = files
+        .filter_map(|file| Some(file.file_name().to_str()?.strip_suffix(".json")?.to_owned()))
+        .collect();
+    for host in &names {
+        hook(&user, host, prompt(host, "c", &user.home(), FACT));
+    }
+    assert_eq!(user.count("turns"), names.len() as u64);
+}
+
+#[test]
 fn each_host_gets_its_own_projects_memories_in_its_own_shape() {
     let user = User::new();
     let (project, other) = (user.repository("api"), user.repository("other"));

@@ -35,6 +35,8 @@ fn each_format_is_known_by_its_content_and_lands_once_in_its_own_project() {
         let user = User::new();
         let (project, other) = (user.repository("api"), user.repository("other"));
         user.write("old/.project_root", project.to_str().unwrap());
+        // Half a surrogate pair, as JavaScript writes when it cuts a tool's output.
+        let transcript = &transcript.replace("Database:", "\\ud83d");
         let file = user.write("old/chats/unnamed", moved(transcript, &project));
         let import = ["import", file.to_str().unwrap()];
         assert_eq!(user.at(&other).ok(&import), "Imported 4 turns\n");
@@ -59,6 +61,7 @@ fn a_folder_is_searched_whole_and_subagents_and_other_files_are_passed_over() {
         [CODEX, include_str!("../fixtures/codex-subagent.jsonl"), PI].concat(),
     );
     user.write("home/past/settings.json", "{\n\"messages\": 3}");
+    user.write("home/past/a/cut.json", &OPENCODE[..OPENCODE.len() / 2]);
     user.write("home/past/image.png", b"\x89PNG\xff");
     user.write(
         "home/past/ours.jsonl",

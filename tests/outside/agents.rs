@@ -16,8 +16,6 @@ pub struct Agent {
     pub program: &'static str,
     /// Its tool that runs a command, and that tool's argument.
     pub shell: (&'static str, &'static str),
-    /// What it calls memd's `search_memory`.
-    pub search: &'static str,
     /// Points it at the model's address, and gives the arguments that go before the prompt.
     prepare: fn(&User, &mut Command, &str),
 }
@@ -26,17 +24,15 @@ pub const CLAUDE_CODE: Agent = Agent {
     name: "claude-code",
     program: "claude",
     shell: ("Bash", "command"),
-    search: "mcp__memd__search_memory",
     prepare: |_, command, url| {
         command.envs(claude_variables(url)).args(["--allowedTools=Bash,mcp__memd", "-p"]);
     },
 };
 
-pub const CODEX: Agent = Agent {
+const CODEX: Agent = Agent {
     name: "codex",
     program: "codex",
     shell: ("exec_command", "cmd"),
-    search: "mcp__memd.search_memory",
     prepare: |_, command, url| {
         let provider = format!(
             r#"model_providers.mock={{name="mock",base_url="{url}/v1",env_key="MOCK_KEY"}}"#
@@ -50,7 +46,7 @@ pub const CODEX: Agent = Agent {
     },
 };
 
-pub const CODEX_OFFLINE: [&str; 4] = [
+const CODEX_OFFLINE: [&str; 4] = [
     "analytics.enabled=false",
     "features.plugins=false",
     "features.apps=false",
@@ -61,7 +57,6 @@ const GEMINI: Agent = Agent {
     name: "gemini",
     program: "gemini",
     shell: ("run_shell_command", "command"),
-    search: "mcp_memd_search_memory",
     prepare: |user, command, url| {
         let file = user.home().join(".gemini/settings.json");
         let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
@@ -83,7 +78,6 @@ const OPENCODE: Agent = Agent {
     name: "opencode",
     program: "opencode",
     shell: ("bash", "command"),
-    search: "memd_search_memory",
     prepare: |_, command, url| {
         let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "made-up"});
         let provider =
@@ -100,7 +94,6 @@ const PI: Agent = Agent {
     name: "pi",
     program: "pi",
     shell: ("bash", "command"),
-    search: "mcp__memd__search_memory",
     prepare: |user, command, url| {
         let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "made-up", "models": [{"id": "m"}]});
         user.write(

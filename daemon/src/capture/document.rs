@@ -4,7 +4,9 @@ use std::fmt;
 use std::io::Read;
 
 use anyhow::Result;
+use memd_proto::spool::parse_host_json;
 use serde::de::{self, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 /// Hands over, without holding the whole, what comes before the list and then each message.
@@ -61,8 +63,8 @@ impl<'de> Visitor<'de> for Document<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut messages: A) -> Result<(), A::Error> {
-        while let Some(message) = messages.next_element()? {
-            self.give(message)?;
+        while let Some(message) = messages.next_element::<Box<RawValue>>()? {
+            self.give(parse_host_json(message.get().as_bytes()).map_err(de::Error::custom)?)?;
         }
         Ok(())
     }

@@ -76,7 +76,14 @@ impl Importer<'_> {
         for (index, path) in files().enumerate() {
             let position = format!("File {} of {total}: ", index + 1);
             self.report(|| format!("{position}{} turns so far", imported.turns))?;
-            is_any_known |= self.import_file(&Input { path, bytes: None }, &position, imported)?;
+            match self.import_file(&Input { path, bytes: None }, &position, imported) {
+                // One damaged transcript must not bar the way to those after it.
+                Err(error) if error.is::<serde_json::Error>() => {
+                    let causes: Vec<_> = error.chain().skip(1).map(ToString::to_string).collect();
+                    (self.progress)(format!("Passed over the rest of {}\n", causes.join(": ")))?;
+                }
+                outcome => is_any_known |= outcome?,
+            }
         }
         if !is_any_known {
             (self.progress)(format!("Found no conversations in {}\n", folder.path.display()))?;

@@ -30,12 +30,15 @@ impl Document for DocumentMut {
                 drop(parent.as_inline_table_mut()?.insert(key, value))
             }
             (Step::Index(index), Item::ArrayOfTables(tables), value) => {
-                match (tables.get_mut(index), value.map(|value| Item::from(value).into_table())) {
+                match (
+                    tables.get_mut(index),
+                    value.map(|value| Item::from(value).into_table().ok()),
+                ) {
                     (Some(table), Some(new)) => {
                         table.clear();
-                        table.extend(new.ok()?);
+                        table.extend(new?);
                     }
-                    (None, Some(new)) => tables.push(new.ok()?),
+                    (None, Some(new)) => tables.push(new?),
                     (_, None) => drop(tables.remove(index)),
                 }
             }
