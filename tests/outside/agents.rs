@@ -16,6 +16,8 @@ pub struct Agent {
     pub program: &'static str,
     /// Its tool that runs a command, and that tool's argument.
     pub shell: (&'static str, &'static str),
+    /// The arguments that go on with its latest conversation.
+    resume: &'static [&'static str],
     /// Points it at the model's address, and gives the arguments that go before the prompt.
     prepare: fn(&User, &mut Command, &str),
 }
@@ -24,6 +26,7 @@ pub const CLAUDE_CODE: Agent = Agent {
     name: "claude-code",
     program: "claude",
     shell: ("Bash", "command"),
+    resume: &["--continue"],
     prepare: |_, command, url| {
         command.envs(claude_variables(url)).args(["--allowedTools=Bash,mcp__memd", "-p"]);
     },
@@ -33,6 +36,7 @@ const CODEX: Agent = Agent {
     name: "codex",
     program: "codex",
     shell: ("exec_command", "cmd"),
+    resume: &["resume", "--last"],
     prepare: |_, command, url| {
         let provider = format!(
             r#"model_providers.mock={{name="mock",base_url="{url}/v1",env_key="MOCK_KEY"}}"#
@@ -57,6 +61,7 @@ const GEMINI: Agent = Agent {
     name: "gemini",
     program: "gemini",
     shell: ("run_shell_command", "command"),
+    resume: &["--resume=latest"],
     prepare: |user, command, url| {
         let file = user.home().join(".gemini/settings.json");
         let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
@@ -70,7 +75,7 @@ const GEMINI: Agent = Agent {
             ("GOOGLE_GEMINI_BASE_URL", url),
             ("GEMINI_CLI_TRUST_WORKSPACE", "true"),
         ]);
-        command.args(["-m", "gemini-2.5-flash", "--allowed-tools=run_shell_command", "-p"]);
+        command.args(["--allowed-tools=run_shell_command", "-m", "gemini-2.5-flash"]);
     },
 };
 
@@ -78,6 +83,7 @@ const OPENCODE: Agent = Agent {
     name: "opencode",
     program: "opencode",
     shell: ("bash", "command"),
+    resume: &["--continue"],
     prepare: |_, command, url| {
         let options = json!({"baseURL": format!("{url}/v1"), "apiKey": "made-up"});
         let provider =
@@ -94,6 +100,7 @@ const PI: Agent = Agent {
     name: "pi",
     program: "pi",
     shell: ("bash", "command"),
+    resume: &["--continue"],
     prepare: |user, command, url| {
         let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "made-up", "models": [{"id": "m"}]});
         user.write(
@@ -130,6 +137,13 @@ pub fn opencode_variables() -> [(&'static str, &'static str); 6] {
     ]
 }
 
+/// Someone who has every agent, and has run `memctl setup`.
+pub fn set_up(user: User) -> User {
+    AGENTS.iter().for_each(|agent| agent.install(&user));
+    user.ok(&["setup"]);
+    user
+}
+
 impl Agent {
     /// Puts the agent, and what it runs on, on the user's `PATH`.
     pub fn install(&self, user: &User) {
@@ -147,11 +161,19 @@ impl Agent {
 
     /// Holds a new conversation in which the model makes these calls, and returns its last request with tools.
     pub fn converse(&self, user: &User, project: &Path, prompt: &str, calls: Vec<Call>) -> String {
+        self.run(user, project, &[prompt], calls)
+    }
+
+    pub fn go_on(&self, user: &User, project: &Path, prompt: &str) -> String {
+        self.run(user, project, &[self.resume, &[prompt]].concat(), Vec::new())
+    }
+
+    fn run(&self, user: &User, project: &Path, arguments: &[&str], calls: Vec<Call>) -> String {
         let reply = format!("Noted by {}.", self.name);
         let (model, mut command) =
             (model(calls, move |_| reply.clone()), user.command(user.tools().join(self.program)));
         (self.prepare)(user, &mut command, &model.url);
-        succeeded(run(command.current_dir(project).env("PWD", project).arg(prompt), b""));
+        succeeded(run(command.current_dir(project).env("PWD", project).args(arguments), b""));
         let mut requests = model.asked().into_iter().map(|asked| asked.body);
         requests.rfind(|body| body.contains("\"tools\":[{")).expect("the agent asked the model")
     }

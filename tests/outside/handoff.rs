@@ -1,23 +1,22 @@
 //! One memory across the real agents, each wired by `memctl setup`.
 
+use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::agents::{AGENTS, opencode_variables};
+use crate::agents::{AGENTS, opencode_variables, set_up};
 use crate::model::Call;
 use crate::support::turns::{tool_digests, turn_texts};
-use crate::support::{User, run, succeeded};
+use crate::support::{MEMCTL, User, files_under, run, succeeded};
 
 const SERVERS: [&str; 5] = ["heron-41", "egret-52", "ibis-63", "stork-74", "crane-85"];
 const QUESTION: &str = "What are the staging servers called?";
 
 #[test]
 fn what_is_said_in_each_agent_reaches_the_model_in_every_other() {
-    let user = User::with_default_home();
+    let user = set_up(User::with_default_home());
     let project = user.repository("api");
-    AGENTS.iter().for_each(|agent| agent.install(&user));
-    user.ok(&["setup"]);
 
     let mut said = Vec::new();
     for (agent, server) in AGENTS.iter().zip(SERVERS) {
@@ -47,6 +46,38 @@ fn what_is_said_in_each_agent_reaches_the_model_in_every_other() {
     }
     assert_eq!(user.json(&["status"])["warnings"], json!([]));
     imports_the_same_turns(&user, &project, said);
+}
+
+#[test]
+fn a_resumed_conversation_keeps_its_memories_and_repeats_no_turn() {
+    let user = set_up(User::new());
+    let mut said = Vec::new();
+    for agent in &AGENTS {
+        let project = user.repository(agent.name);
+        user.at(&project).ok(&["add", "The staging server is called heron-41"]);
+        agent.converse(&user, &project, QUESTION, Vec::new());
+        let again = "And which is the staging server, once more?";
+        let request = agent.go_on(&user, &project, again);
+        assert!(request.contains(QUESTION), "{} lost the user's words", agent.name);
+        assert_eq!(request.matches("heron-41").count(), 1, "{}", agent.name);
+        let reply = format!("Noted by {}.", agent.name);
+        said.extend([QUESTION.into(), reply.clone(), again.into(), reply]);
+    }
+    assert_eq!(turn_texts(&user), said);
+}
+
+#[test]
+fn no_agent_is_blocked_when_memctl_is_gone() {
+    let user = set_up(User::new());
+    for file in files_under(&user.home()) {
+        fs::write(&file, fs::read_to_string(&file).unwrap().replace(MEMCTL, "/gone/memctl"))
+            .unwrap();
+    }
+    let project = user.repository("api");
+    for agent in &AGENTS {
+        assert!(agent.converse(&user, &project, QUESTION, Vec::new()).contains(QUESTION));
+    }
+    assert_eq!(user.count("turns"), 0);
 }
 
 /// From the agents' own files: none anew where they were captured, and all of them elsewhere.
