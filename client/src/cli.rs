@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::{Parser, Subcommand};
 use memd_proto::command::{Command, DEFAULT_LIMIT, Prefetch, Search};
@@ -12,12 +13,16 @@ use crate::{model, setup};
 #[command(
     name = "memctl",
     version,
+    disable_version_flag = true,
     after_help = "Start with `memctl setup`. `memctl help COMMAND` shows an example."
 )]
 pub struct Cli {
     /// Print JSON
     #[arg(long, global = true)]
     pub json: bool,
+    /// Print the version
+    #[arg(short = 'V', short_alias = 'v', long, action = clap::ArgAction::Version)]
+    version: (),
     #[command(subcommand)]
     pub task: Task,
 }
@@ -33,6 +38,23 @@ pub enum Task {
     /// Install or remove word vectors, which let recall go by meaning
     #[command(subcommand, after_help = "Example:\n  memctl model install")]
     Model(model::Task),
+    /// Serve the memory tools to an agent, by MCP on stdin and stdout
+    #[command(after_help = "Example:\n  memctl mcp")]
+    Mcp,
+    /// Print a shell's completion script
+    #[command(
+        after_help = "Example:\n  memctl completions bash > ~/.local/share/bash-completion/completions/memctl"
+    )]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages
+    #[command(after_help = "Example:\n  memctl man ~/.local/share/man/man1")]
+    Man {
+        /// Where they go
+        folder: PathBuf,
+    },
     /// Answer an agent's hook, whose payload is on stdin; always exits 0
     #[command(after_help = "Example:\n  memctl hook claude-code < payload.json")]
     Hook {
@@ -68,7 +90,11 @@ impl Cli {
             }
             _ => return None,
         };
-        Some(Self { json: words.len() + 1 < arguments.len(), task: Task::Daemon(command) })
+        Some(Self {
+            json: words.len() + 1 < arguments.len(),
+            version: (),
+            task: Task::Daemon(command),
+        })
     }
 }
 

@@ -26,6 +26,7 @@ pub fn caller() -> Caller {
             .unwrap_or(DEFAULT_NAMESPACE.into()),
         internal: env::var_os(LOOP_GUARD_VARIABLE).is_some_and(|value| value == "1"),
         chat: env::var("AGY_TELEGRAM_CHAT_ID").ok().filter(|chat| !chat.is_empty()),
+        is_agent: false,
     }
 }
 
@@ -87,6 +88,11 @@ impl Connection {
         let (_, body) =
             frame::read(&mut self.reader).context("memd stopped before it had finished")?;
         Ok(frame::decode(&body)?)
+    }
+
+    /// Nothing is buffered, as the daemon then waits to be spoken to.
+    pub fn into_stream(self) -> UnixStream {
+        self.reader.into_inner().stream
     }
 
     pub fn wait_for_close(mut self) -> Result<()> {

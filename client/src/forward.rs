@@ -14,7 +14,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use serde_json::json;
 
 use crate::connection::{Connection, caller};
-use crate::{start, terminal};
+use crate::{agy, doctor, start, terminal};
 
 /// A larger file is read by the daemon, in bounded memory.
 const MAX_SENT_FILE: u64 = 1 << 20;
@@ -24,6 +24,15 @@ pub fn run(home: &Home, mut command: Command, json: bool) -> Result<()> {
         Command::Add(add) => add.file.as_mut().map_or(Ok(()), attach)?,
         Command::Import(import) => attach(&mut import.input)?,
         Command::Forget(forget) => confirm(home, forget)?,
+        Command::Doctor => return doctor::run(home, json),
+        Command::Migrate(migrate) => {
+            let settings = agy::Settings::read(migrate)?;
+            settings.locate(migrate)?;
+            let (entries, is_dry_run) = (settings.entries()?, migrate.dry_run);
+            relay(home, command, json)?;
+            terminal::notice(&agy::carry_over(home, entries, is_dry_run)?);
+            return if is_dry_run { Ok(()) } else { reload(home) };
+        }
         Command::Stop => {
             let was_running = stop(home)?;
             let text = if was_running { "Stopped memd" } else { "memd is not running" };
@@ -33,6 +42,10 @@ pub fn run(home: &Home, mut command: Command, json: bool) -> Result<()> {
         }
         _ => {}
     }
+    relay(home, command, json)
+}
+
+fn relay(home: &Home, command: Command, json: bool) -> Result<()> {
     let (mut reply, mut connection) = send(home, command, json)?;
     loop {
         match reply {
@@ -81,7 +94,7 @@ pub fn reload(home: &Home) -> Result<()> {
     Ok(())
 }
 
-fn send(home: &Home, command: Command, json: bool) -> Result<(Reply, Connection)> {
+pub fn send(home: &Home, command: Command, json: bool) -> Result<(Reply, Connection)> {
     let action = Action::Command { command: Box::new(command), json };
     Connection::send(home, &Request { caller: caller(), action }, None)
 }

@@ -1,9 +1,13 @@
 //! `memctl`: arguments in, text out. Everything else is the daemon's work.
 
+mod agy;
 mod cli;
 mod connection;
+mod doctor;
 mod forward;
 mod hook;
+mod manual;
+mod mcp;
 mod model;
 mod setup;
 mod start;
@@ -16,7 +20,6 @@ use anyhow::Result;
 use memd_proto::home::Home;
 
 use cli::{Cli, Task};
-pub use setup::checks;
 
 /// Returns the exit code.
 pub fn main() -> i32 {
@@ -40,11 +43,14 @@ pub fn main() -> i32 {
     }
 }
 
-fn run(Cli { task, json }: Cli) -> Result<()> {
+fn run(Cli { task, json, .. }: Cli) -> Result<()> {
     let home = Home::from_environment()?;
     match task {
         Task::Daemon(command) => forward::run(&home, command, json),
         Task::Setup(options) => setup::run(&home, &options, json),
+        Task::Mcp => mcp::run(&home),
+        Task::Completions { shell } => manual::print_completions(shell),
+        Task::Man { folder } => manual::write_man_pages(&folder),
         Task::Model(task) => model::run(&home, task, json),
         Task::Hook { host, event } => {
             hook::run(&[host].into_iter().chain(event).collect::<Vec<_>>());

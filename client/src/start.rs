@@ -25,6 +25,11 @@ const KEPT_VARIABLES: &[&str] = &[
     "XDG_DATA_HOME",
     "XDG_RUNTIME_DIR",
     "DBUS_SESSION_BUS_ADDRESS",
+    "AGY_BIN",
+    "AGY_MEMORY_MODEL",
+    "AGY_MEMORY_INACTIVITY_SECONDS",
+    "AGY_MEMORY_MAX_WAIT_SECONDS",
+    "AGY_MEMORY_TELEGRAM_CHAT_ID",
 ];
 
 pub struct Starter<'a> {

@@ -26,6 +26,9 @@ pub struct Caller {
     /// The Telegram chat that the conversation comes from, as `CHAT` or `CHAT:THREAD`.
     #[serde(default)]
     pub chat: Option<String>,
+    /// An agent asks through a tool, and may do less than its user.
+    #[serde(default)]
+    pub is_agent: bool,
 }
 
 impl Caller {
@@ -36,6 +39,7 @@ impl Caller {
             namespace: DEFAULT_NAMESPACE.into(),
             internal: false,
             chat: None,
+            is_agent: false,
         }
     }
 }
@@ -43,7 +47,12 @@ impl Caller {
 #[derive(Debug, Encode, Decode)]
 pub enum Action {
     Hook(Hook),
-    Command { command: Box<Command>, json: bool },
+    /// After the reply, the connection carries MCP's own messages.
+    Mcp,
+    Command {
+        command: Box<Command>,
+        json: bool,
+    },
 }
 
 #[derive(Debug, Encode, Decode)]
@@ -63,4 +72,26 @@ pub enum Reply {
     Done { output: String, notice: String },
     Failed(String),
     Stopping { pid: u32 },
+}
+
+pub const DAMAGE_ADVICE: &str = "To go back to a snapshot: `memctl stop`, move memd.db and memd.db-wal away, \
+    then `memctl restore` the latest of `memctl snapshots`.";
+
+/// One finding of `memctl doctor`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub ok: bool,
+    /// What was found or, if it is not ok, how to mend it.
+    pub detail: String,
+}
+
+impl Check {
+    pub fn new(name: &str, outcome: Result<String, String>) -> Self {
+        Self {
+            name: name.into(),
+            ok: outcome.is_ok(),
+            detail: outcome.unwrap_or_else(|advice| advice),
+        }
+    }
 }

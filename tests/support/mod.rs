@@ -4,6 +4,7 @@
 
 pub mod claude;
 pub mod learner;
+pub mod mcp;
 pub mod mock;
 pub mod turns;
 

@@ -74,6 +74,32 @@ pub fn map_folder(plan: &mut Plan, home: &Home, mapping: &Mapping) -> Result<()>
     })
 }
 
+/// Adds those that are not set yet, and names them. An LLM that is chosen already stays as it is.
+pub fn add_settings(
+    home: &Home,
+    entries: Vec<(&str, &str, toml_edit::Value)>,
+    is_dry_run: bool,
+) -> Result<Vec<String>> {
+    let (mut plan, mut added) = (Plan::default(), Vec::new());
+    change(&mut plan, home, |config| {
+        let has_llm = config.contains_key("llm");
+        for (name, key, setting) in
+            entries.into_iter().filter(|&(name, ..)| !(has_llm && name == "llm"))
+        {
+            let table = section(config, name)?;
+            if !table.contains_key(key) {
+                table.insert(key, value(setting));
+                added.push(format!("{name}.{key}"));
+            }
+        }
+        Ok(())
+    })?;
+    if !is_dry_run && !added.is_empty() {
+        plan.changes().try_for_each(|edit| edit.apply())?;
+    }
+    Ok(added)
+}
+
 fn section<'a>(parent: &'a mut dyn TableLike, name: &str) -> Result<&'a mut dyn TableLike> {
     let mut new = Table::new();
     new.set_implicit(true);

@@ -9,6 +9,13 @@ use anyhow::{Context, Result};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memd_proto::home::write_atomically;
 
+/// A file that a person saved.
+pub fn read_text(file: File) -> io::Result<String> {
+    io::read_to_string(
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
+    )
+}
+
 /// One edit for each file, however many things go into it.
 #[derive(Default)]
 pub struct Plan(Vec<Edit>);
@@ -38,12 +45,7 @@ pub struct Edit {
 impl Edit {
     /// An edit that changes nothing yet.
     fn open(path: PathBuf) -> Result<Self> {
-        let read = |file| {
-            io::read_to_string(
-                DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
-            )
-        };
-        let before = match File::open(&path).and_then(read) {
+        let before = match File::open(&path).and_then(read_text) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             text => Some(text.with_context(|| format!("can't read {}", path.display()))?),
         };

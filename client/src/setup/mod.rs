@@ -16,6 +16,8 @@ use memd_proto::home::Home;
 use serde_json::json;
 
 pub use checks::checks;
+pub use config::add_settings;
+pub use edit::read_text;
 pub use template::Template;
 
 use crate::terminal;

@@ -2,8 +2,10 @@
 
 mod clock;
 mod input;
+mod namespaces;
 mod services;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::num::{NonZeroU16, NonZeroU32};
@@ -15,6 +17,7 @@ use serde::Deserialize;
 
 pub use clock::Clock;
 pub use input::decoded;
+pub use namespaces::{Namespace, Sharing};
 pub use services::{Agent, AgentCli, Api, Endpoint, Llm, Provider, Telegram};
 
 #[derive(Debug, Default, Deserialize)]
@@ -23,6 +26,7 @@ pub struct Config {
     /// Absent, nothing leaves the machine.
     llm: Option<Llm>,
     telegram: Option<Telegram>,
+    pub namespaces: BTreeMap<String, Namespace>,
     pub capture: Capture,
     pub distil: Distil,
     pub recall: Recall,
@@ -65,6 +69,10 @@ impl TryFrom<PathBuf> for Folder {
 }
 
 impl Folder {
+    pub fn depth(&self) -> usize {
+        self.0[0].components().count()
+    }
+
     pub fn holds(&self, path: &Path) -> bool {
         self.0.iter().any(|folder| path.starts_with(folder))
     }
@@ -94,6 +102,9 @@ pub struct Recall {
     pub conversation_tokens: u32,
     /// Hits injected for one prompt, beside pins and links.
     pub top_k: u32,
+    /// For the brief that opens a conversation; 0 sends none.
+    pub brief_tokens: u32,
+    pub namespaces: Sharing,
     /// How sure the gate must be that memory has an answer.
     pub threshold: Between<0, 1>,
     pub recency_weight: Between<0, 10>,
@@ -108,6 +119,8 @@ impl Default for Recall {
             budget_tokens: 600,
             conversation_tokens: 6000,
             top_k: 8,
+            brief_tokens: 600,
+            namespaces: Sharing::Isolated,
             threshold: Between(0.5),
             recency_weight: Between(1.0),
             meaning_weight: Between(1.0),
@@ -138,25 +151,42 @@ pub struct Http {
 }
 
 impl Config {
-    pub fn llm(&self, _namespace: &str) -> Option<&Llm> {
-        self.llm.as_ref()
-    }
-
-    pub fn has_llm(&self) -> bool {
-        self.llm.is_some()
-    }
-
-    pub fn telegram(&self, _namespace: &str) -> Option<&Telegram> {
-        self.telegram.as_ref()
-    }
-
     pub fn load(file: &Path) -> Result<Self> {
-        match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Self::default()),
+        let config = match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Self::default(),
             text => {
-                Self::parse(&text.with_context(|| format!("can't read {}", file.display()))?, file)
+                Self::parse(&text.with_context(|| format!("can't read {}", file.display()))?, file)?
             }
+        };
+        config.with_agy_variables()
+    }
+
+    /// As in AGY, these go before the file. They choose no LLM.
+    fn with_agy_variables(mut self) -> Result<Self> {
+        let variable =
+            |name: &str| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
+        let seconds = |name: &str, written: u32| {
+            variable(name).map_or(Ok(written), |value| {
+                value.trim().parse().with_context(|| format!("{name} is not a number of seconds"))
+            })
+        };
+        self.distil.idle_seconds =
+            seconds("AGY_MEMORY_INACTIVITY_SECONDS", self.distil.idle_seconds)?;
+        self.distil.max_wait_seconds =
+            seconds("AGY_MEMORY_MAX_WAIT_SECONDS", self.distil.max_wait_seconds)?;
+        if let Some(Llm {
+            provider: Provider::Agent(agent @ Agent { cli: AgentCli::Agy, .. }),
+            model,
+            ..
+        }) = &mut self.llm
+        {
+            agent.path = variable("AGY_BIN").map(PathBuf::from).or(agent.path.take());
+            *model = variable("AGY_MEMORY_MODEL").or(model.take());
         }
+        if let Some(telegram) = &mut self.telegram {
+            telegram.chat = variable("AGY_MEMORY_TELEGRAM_CHAT_ID").or(telegram.chat.take());
+        }
+        Ok(self)
     }
 
     /// The message names the key but does not show its line, which may hold an API key.

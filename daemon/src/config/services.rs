@@ -124,7 +124,8 @@ impl TryFrom<LlmTable> for Llm {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "TelegramTable")]
 pub struct Telegram {
-    pub token: Secret,
+    /// Without one, nothing is sent.
+    pub token: Option<Secret>,
     pub base_url: String,
     /// For conversations that came from no chat.
     pub chat: Option<String>,
@@ -150,8 +151,7 @@ impl TryFrom<TelegramTable> for Telegram {
         let state_files =
             table.state_file.map_or(usual.map(PathBuf::from).to_vec(), |file| vec![file]);
         Ok(Self {
-            token: Secret::of(table.bot_token, table.bot_token_file)
-                .ok_or("set `bot_token` or `bot_token_file`")?,
+            token: Secret::of(table.bot_token, table.bot_token_file),
             base_url: web_address(table.base_url.as_deref().unwrap_or("https://api.telegram.org"))?,
             // A chat's id is a number, and gets written as one.
             chat: table

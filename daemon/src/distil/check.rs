@@ -90,7 +90,8 @@ fn grounded(claim: &Claim, quotes: &[Quote], namespace: &str) -> Option<Memory> 
     // The "I" of a pasted text is somebody else.
     let is_mistaken_for_user = origin == Origin::Pasted
         && voice::is_personal(latest.sentence())
-        && (claim.is_about_user || voice::is_personal(&text));
+        && (claim.is_about_user
+            || voice::is_personal(&text.split(' ').take(3).collect::<Vec<_>>().join(" ")));
     let makes_a_habit = is_users
         && is_one_off
         && (kind == Kind::Learning || claim.is_about_user || voice::is_standing(&text));

@@ -27,7 +27,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(15);
 
 /// In the batch's transaction, so that a message is neither lost nor sent for a batch that failed.
 pub fn enqueue(batch: &Batch, first: &StoredTurn) -> Result<()> {
-    let Some(telegram) = batch.config.telegram(&first.namespace) else { return Ok(()) };
+    let Some(telegram) = batch.config.telegram(&first.namespace).filter(|it| it.token.is_some())
+    else {
+        return Ok(());
+    };
     let name =
         batch.store.conversation(first.conversation_row)?.map(|it| it.name).unwrap_or_default();
     let chat = batch
@@ -163,10 +166,9 @@ fn message(store: &Store, notice: &Notice) -> Result<Option<String>> {
 
 /// With no `parse_mode`, nothing in the text is markup.
 async fn send(telegram: &Telegram, chat: &str, topic: &str, text: &str) -> Result<(), Failure> {
-    let token = telegram
-        .token
-        .read()
-        .map_err(|error| Failure::new(Trouble::Unreachable, format!("{error:#}")))?;
+    let Some(token) = &telegram.token else { return Ok(()) };
+    let token =
+        token.read().map_err(|error| Failure::new(Trouble::Unreachable, format!("{error:#}")))?;
     let mut body =
         json!({"chat_id": chat, "text": text, "link_preview_options": {"is_disabled": true}});
     if let Ok(topic) = topic.parse::<i64>() {

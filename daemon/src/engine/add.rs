@@ -1,12 +1,13 @@
 //! Memories that the user adds by hand.
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use memd_proto::command::{Add, AddEpisode, AddLearning, Filing};
 use memd_proto::message::Caller;
 use memd_proto::redact::{Redacted, broken_rule};
 use serde::Serialize;
 
 use super::Engine;
+use super::edit::actor;
 use crate::exchange::facts::{self, Fact};
 use crate::model::{Actor, Age, Details, Kind, Memory, Origin, Uid, taxonomy};
 use crate::write::{Batch, Saved};
@@ -105,9 +106,10 @@ impl Engine {
     ) -> Result<Vec<Added>> {
         let place = Some(self.place(&caller.folder))
             .filter(|place| place.is_repository() && !filing.global);
-        let (namespace, is_bulk) = (caller.namespace.clone(), drafts.len() >= 100);
+        let (namespace, actor, is_bulk) =
+            (caller.namespace.clone(), actor(caller), drafts.len() >= 100);
         let work = move |desk: &mut crate::write::Desk| {
-            desk.batch(Actor::User, "added by hand", |batch| {
+            desk.batch(actor, "", |batch| {
                 let project = place.map(|place| batch.project(&place)).transpose()?.flatten();
                 let add = |draft: Draft| {
                     let place = draft.fact.place.clone();
@@ -134,7 +136,7 @@ fn add_one(
     filing: &Filing,
 ) -> Result<Added> {
     let Draft { fact, details, age } = draft;
-    batch.because("added by hand");
+    let is_agents = batch.actor == Actor::Agent;
     let category = fact.category.as_deref().map(|word| taxonomy::category(details.kind(), word));
     let mut memory = Memory {
         project,
@@ -153,42 +155,22 @@ fn add_one(
     };
     let broken = memory.searchable_texts().find_map(|text| broken_rule(text));
     if let Some(rule) = broken {
-        if !filing.keep_secret {
-            bail!(
-                "this looks like a secret (rule: {rule}), so nothing was added; --keep-secret stores it all the same"
-            );
-        }
+        let way_out = if is_agents { "" } else { "; --keep-secret stores it all the same" };
+        ensure!(
+            filing.keep_secret,
+            "this looks like a secret (rule: {rule}), so nothing was added{way_out}"
+        );
         memory.keeps_secret = true;
     }
 
-    if let Some(old) = earlier_self(batch, &memory)? {
-        // What the command does not mention stays: an update must not move a health fact out of its category.
-        let was_pinned_by_hand =
-            old.pinned && (old.category != taxonomy::PREFERENCES || category.is_none());
-        let is_same_text = old.text == memory.text;
-        memory = Memory {
-            uid: old.uid,
-            subject: memory.subject.or(old.subject.clone()),
-            since: is_same_text.then(|| old.first_said()).filter(|&since| since < memory.time),
-            sources: if is_same_text { old.sources.clone() } else { Vec::new() },
-            name: memory.name.or(old.name.clone()),
-            category: if category.is_some() { memory.category } else { old.category.clone() },
-            keywords: if memory.keywords.is_empty() && is_same_text {
-                old.keywords.clone()
-            } else {
-                memory.keywords
-            },
-            pinned: memory.pinned || was_pinned_by_hand,
-            evidence: if is_same_text { old.evidence.clone() } else { Vec::new() },
-            ..memory
-        };
-        if (Memory { time: old.time, since: old.since, ..memory.clone() }) == old {
-            memory = old;
-        }
-    }
-    batch.store.lift_tombstones(memory.fingerprint())?;
+    let has_category = category.is_some();
+    let outcome = if is_agents {
+        save_for_agent(batch, &mut memory, has_category)?
+    } else {
+        save_for_user(batch, &mut memory, has_category)?
+    };
     Ok(Added {
-        outcome: batch.save_memory(&memory)?,
+        outcome,
         id: memory.uid,
         kind: memory.kind(),
         name: memory.name.as_deref().map(String::from),
@@ -203,6 +185,73 @@ fn add_one(
         category: memory.category,
         pinned: memory.pinned,
     })
+}
+
+fn save_for_user(batch: &Batch, memory: &mut Memory, has_category: bool) -> Result<Saved> {
+    if let Some(old) = earlier_self(batch, memory)? {
+        *memory = updated(old, memory.clone(), has_category);
+    }
+    batch.because("added by hand");
+    batch.store.lift_tombstones(memory.fingerprint())?;
+    batch.save_memory(memory)
+}
+
+/// An agent can't pin, bring back what was forgotten, or change a protected memory.
+fn save_for_agent(batch: &Batch, memory: &mut Memory, has_category: bool) -> Result<Saved> {
+    (memory.origin, memory.confidence, memory.pinned) = (Origin::Agent, 0.7, false);
+    let is_forgotten = batch.store.is_forgotten(memory.uid, Some(memory.fingerprint()))?;
+    ensure!(!is_forgotten, "the user has had this forgotten, and only they can add it again");
+    // In a project it would stand in front of a global memory of its name.
+    let global = || earlier_self(batch, &Memory { project: None, ..memory.clone() });
+    let old = earlier_self(batch, memory)?.map_or_else(global, |own| Ok(Some(own)))?;
+    batch.because("stored by a tool call");
+    match old {
+        Some(old) if old.full_text() == memory.full_text() && old.age == memory.age => {
+            *memory = old;
+            return Ok(Saved::Unchanged);
+        }
+        Some(old) if old.is_protected() => {
+            (memory.project, memory.category) = (old.project, old.category.clone());
+            let is_this =
+                |held: &Memory| held.name == memory.name && held.full_text() == memory.full_text();
+
+            if !batch.store.memories_in_review(&memory.namespace)?.iter().any(is_this) {
+                batch.because("held for review: it would change a protected memory");
+                batch.propose(&[old], memory)?;
+            }
+            return Ok(Saved::Held);
+        }
+        Some(old) if old.project == memory.project => {
+            *memory = updated(old, memory.clone(), has_category)
+        }
+        _ => {}
+    }
+    batch.save_memory(memory)
+}
+
+/// What the command does not mention stays: an update must not move a health fact out of its category.
+fn updated(old: Memory, new: Memory, has_category: bool) -> Memory {
+    let was_pinned_by_hand = old.pinned && (old.category != taxonomy::PREFERENCES || !has_category);
+    let mut memory = Memory {
+        uid: old.uid,
+        subject: new.subject.or(old.subject.clone()),
+        name: new.name.or(old.name.clone()),
+        category: if has_category { new.category } else { old.category.clone() },
+        pinned: new.pinned || was_pinned_by_hand,
+        ..new
+    };
+    if memory.text == old.text {
+        (memory.evidence, memory.sources) = (old.evidence.clone(), old.sources.clone());
+        memory.since = Some(old.first_said()).filter(|&since| since < memory.time);
+        if memory.keywords.is_empty() {
+            memory.keywords = old.keywords.clone();
+        }
+    }
+    if (Memory { time: old.time, since: old.since, ..memory.clone() }) == old {
+        old
+    } else {
+        memory
+    }
 }
 
 /// The memory that this one updates: the one of its name or, without a name, the one that says the same.

@@ -17,6 +17,9 @@ use crate::store::Store;
 use crate::text::{clipped, one_line};
 use crate::write::Batch;
 
+const SURROUNDING_TURNS: u32 = 2;
+const OPENING_BYTES: usize = 600;
+
 #[derive(Debug, Serialize)]
 pub struct Shown {
     #[serde(flatten)]
@@ -30,6 +33,8 @@ pub struct Shown {
     pub outlinks: Vec<Neighbour>,
     pub backlinks: Vec<Neighbour>,
     pub tools: Vec<ToolCall>,
+    /// The turns before and after a turn.
+    pub surroundings: Vec<Found>,
 }
 
 /// The other end of a link.
@@ -77,7 +82,7 @@ impl Engine {
     pub fn show(&self, caller: &Caller, id: &str) -> Result<Shown> {
         let (store, place) = (self.reader.lock(), self.place(&caller.folder));
         let lookup = Lookup::of(&store, caller, &place)?;
-        let record = lookup.record(id)?;
+        let record = lookup.record_among(id, &self.shared_with(&caller.namespace))?;
         let mut shown = Shown {
             found: record.found(),
             successor: None,
@@ -87,23 +92,48 @@ impl Engine {
             outlinks: Vec::new(),
             backlinks: Vec::new(),
             tools: Vec::new(),
+            surroundings: Vec::new(),
         };
         match record {
-            Record::Turn(stored) => shown.tools = stored.turn.tools,
+            Record::Turn(stored) => {
+                let before = store.turns_preceding(&stored, SURROUNDING_TURNS)?.into_iter().rev();
+                let around = before.chain(store.turns_following(&stored, SURROUNDING_TURNS)?);
+                let opening = |mut found: Found| {
+                    (found.excerpt, found.text) = (
+                        found.text.len() > OPENING_BYTES,
+                        clipped(&found.text, OPENING_BYTES).into_owned(),
+                    );
+                    found
+                };
+                shown.surroundings = around
+                    .filter(|it| lookup.sees_turn(it))
+                    .map(|it| opening(Found::of_turn(&it)))
+                    .collect();
+                shown.tools = stored.turn.tools;
+            }
             Record::Memory(memory) => {
                 let own = End::Memory(memory.uid);
                 for link in store.links_at(&memory.namespace, &own)? {
                     let list =
                         if link.source == own { &mut shown.outlinks } else { &mut shown.backlinks };
-                    list.extend(neighbour(&lookup, link.other_end(&own), &link.relation)?);
+                    let is_ours = !caller.is_agent || lookup.here.admit(link.project);
+                    list.extend(
+                        neighbour(&lookup, link.other_end(&own), &link.relation)?
+                            .filter(|_| is_ours),
+                    );
                 }
                 (shown.successor, shown.subject) =
                     (memory.successor, memory.subject.map(|it| it.to_string()));
                 (shown.keywords, shown.evidence) = (memory.keywords.to_string(), memory.evidence);
             }
         }
-        let reader =
-            Reader { store: &store, place: &place, projects: Projects::All, now: self.clock.now() };
+        let reader = Reader {
+            store: &store,
+            namespace: &caller.namespace,
+            place: &place,
+            projects: Projects::All,
+            now: self.clock.now(),
+        };
         reader.annotate(std::slice::from_mut(&mut shown.found))?;
         Ok(shown)
     }
@@ -127,20 +157,24 @@ impl Engine {
     }
 
     pub async fn link(&self, caller: &Caller, ends: Ends, relation: String) -> Result<LinkView> {
-        self.edit(caller, "linked by hand", move |batch, lookup| {
-            let project =
-                if let Projects::One(project) = lookup.here { Some(project) } else { None };
-            let link = Link::normalised(
-                lookup.namespace,
-                project,
-                end(lookup, &ends.source)?,
-                &relation,
-                end(lookup, &ends.target)?,
-            );
-            ensure!(link.source != link.target, "a link needs two different ends");
-            batch.add_link(&link)?;
-            LinkView::of(batch.store, &link)
-        })
+        self.edit(
+            caller,
+            if caller.is_agent { "linked by a tool call" } else { "linked by hand" },
+            move |batch, lookup| {
+                let project =
+                    if let Projects::One(project) = lookup.here { Some(project) } else { None };
+                let link = Link::normalised(
+                    lookup.namespace,
+                    project,
+                    end(lookup, &ends.source)?,
+                    &relation,
+                    end(lookup, &ends.target)?,
+                );
+                ensure!(link.source != link.target, "a link needs two different ends");
+                batch.add_link(&link)?;
+                LinkView::of(batch.store, &link)
+            },
+        )
         .await
     }
 
@@ -177,7 +211,7 @@ impl Engine {
     ) -> Result<T> {
         let (place, caller) = (self.place(&caller.folder), caller.clone());
         let edit = move |desk: &mut crate::write::Desk| {
-            desk.batch(Actor::User, reason, |batch| {
+            desk.batch(actor(&caller), reason, |batch| {
                 work(batch, &Lookup::of(batch.store, &caller, &place)?)
             })
         };
@@ -185,17 +219,23 @@ impl Engine {
     }
 }
 
+pub(super) fn actor(caller: &Caller) -> Actor {
+    if caller.is_agent { Actor::Agent } else { Actor::User }
+}
+
 fn neighbour(lookup: &Lookup, end: &End, relation: &str) -> Result<Option<Neighbour>> {
     let bare =
         |name| Neighbour { relation: relation.into(), name, id: None, kind: None, text: None };
     Ok(match end {
         End::Name(name) => Some(bare(name.to_string())),
-        End::Memory(uid) => lookup.store.memory_by_uid(*uid)?.map(|memory| Neighbour {
-            id: Some(memory.uid),
-            kind: Some(memory.kind()),
-            text: Some(clipped(&one_line(&memory.text), 100).into_owned()),
-            ..bare(memory.label())
-        }),
+        End::Memory(uid) => {
+            lookup.store.memory_by_uid(*uid)?.filter(|it| lookup.sees(it)).map(|memory| Neighbour {
+                id: Some(memory.uid),
+                kind: Some(memory.kind()),
+                text: Some(clipped(&one_line(&memory.text), 100).into_owned()),
+                ..bare(memory.label())
+            })
+        }
     })
 }
 

@@ -6,13 +6,11 @@ use std::ops::Not;
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::model::{
-    Age, Details, Freshness, Kind, Memory, Moment, Origin, Role, Standing, Turn, Uid,
-};
+use crate::model::{Age, Details, Freshness, Kind, Memory, Moment, Origin, Role, Standing, Uid};
 use crate::recall::index::Index;
 use crate::recall::index::layout::{Passage, PassageId};
 use crate::recall::{Hit, Signal, Weights};
-use crate::store::{RowId, Store};
+use crate::store::{RowId, Store, StoredTurn};
 
 /// A longer text is shown by its best passage.
 const WHOLE_TURN_BYTES: usize = 500;
@@ -71,6 +69,9 @@ pub struct Found {
     pub project: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub branch: Option<String>,
+    /// The namespace that shares it, if that is not the reader's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
     /// The link that brought it along.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<String>,
@@ -78,9 +79,11 @@ pub struct Found {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub explain: Option<BTreeMap<Signal, f32>>,
     #[serde(skip)]
+    pub(super) namespace: String,
+    #[serde(skip)]
     pub(super) project_uid: Option<Uid>,
     #[serde(skip)]
-    pub(super) quoted_turns: Vec<Uid>,
+    pub quoted_turns: Vec<Uid>,
     /// False where the index knows that it has none, which saves asking the store.
     #[serde(skip)]
     pub(super) may_have_links: bool,
@@ -104,6 +107,7 @@ impl Found {
                 None
             },
             may_have_links: true,
+            namespace: memory.namespace.clone(),
             pinned: memory.pinned,
             branch: memory.branch.clone(),
             project_uid: memory.project,
@@ -112,13 +116,14 @@ impl Found {
         }
     }
 
-    pub(super) fn of_turn(turn: &Turn) -> Self {
+    pub(super) fn of_turn(StoredTurn { turn, namespace, .. }: &StoredTurn) -> Self {
         let origin = if turn.role == Role::User { Origin::User } else { Origin::Assistant };
         Self {
             reference: turn.reference.as_deref().map(String::from),
             speaker: turn.speaker.as_deref().map(String::from),
             branch: turn.branch.clone(),
             project_uid: turn.project,
+            namespace: namespace.clone(),
             wrong: turn.is_wrong,
             conversation: Some(turn.conversation),
             ..Self::new(turn.uid, Kind::Turn, turn.text.to_string(), turn.time, origin)
@@ -128,7 +133,7 @@ impl Found {
     /// `None` if it has been erased since the index was asked.
     pub(super) fn of_row(store: &Store, row: RowId, is_turn: bool) -> Result<Option<Self>> {
         Ok(if is_turn {
-            store.turn(row)?.map(|stored| Self::of_turn(&stored.turn))
+            store.turn(row)?.as_ref().map(Self::of_turn)
         } else {
             store.memory(row)?.as_ref().map(Self::of_memory)
         })
@@ -202,15 +207,25 @@ impl Found {
             missing_files: Vec::new(),
             conversation: None,
             may_have_links: false,
+            namespace: String::new(),
             pinned: false,
             excerpt: false,
             project: None,
             branch: None,
+            from: None,
             via: None,
             explain: None,
             project_uid: None,
             quoted_turns: Vec::new(),
         }
+    }
+
+    /// Its text, and the namespace that it comes from if that is another.
+    pub fn signed_text(&self) -> String {
+        self.from.as_ref().map_or_else(
+            || self.text.clone(),
+            |namespace| format!("{} [from: {namespace}]", self.text),
+        )
     }
 
     /// Its date, who said it, and what else a reader needs to weigh it.

@@ -74,7 +74,7 @@ impl Engine {
         store.visit_changes(&caller.namespace, |change| {
             // Completing a captured turn is nobody's decision.
             let is_news = !(change.subject == Subject::Turn && change.action == Action::Update);
-            if is_news && projects.admit(change.project) && seen.insert(change.step) {
+            if is_news && is_seen(&store, &change, projects)? && seen.insert(change.step) {
                 steps.push(change.step);
             }
             Ok(steps.len() < wanted)
@@ -94,7 +94,8 @@ impl Engine {
 
     pub fn why(&self, caller: &Caller, id: &str) -> Result<Why> {
         let store = self.reader.lock();
-        let record = Lookup::of(&store, caller, &self.place(&caller.folder))?.record(id)?;
+        let record = Lookup::of(&store, caller, &self.place(&caller.folder))?
+            .record_among(id, &self.shared_with(&caller.namespace))?;
         let (mut quotes, mut changes) = (Vec::new(), store.history(record.uid())?);
         if let Record::Memory(memory) = &record {
             for evidence in &memory.evidence {
@@ -196,7 +197,7 @@ fn last_batch(lookup: &Lookup) -> Result<Vec<(Change, Option<Version>)>> {
             Some(step) => drop(undone.insert(step.to_owned())),
             None if change.actor == Actor::Upkeep || undone.contains(&change.step.short()) => {}
             None if change.subject == Subject::Turn && change.action == Action::Update => {}
-            None => last = Some(change.batch).filter(|_| lookup.here.admit(change.project)),
+            None => last = is_seen(lookup.store, &change, lookup.here)?.then_some(change.batch),
         }
         Ok(last.is_none())
     })?;
@@ -204,6 +205,15 @@ fn last_batch(lookup: &Lookup) -> Result<Vec<(Change, Option<Version>)>> {
     let mut changes = lookup.store.changes_under(lookup.namespace, (last, last))?;
     changes.retain(|(change, _)| !undone.contains(&change.step.short()));
     Ok(changes)
+}
+
+/// Turns and summaries without a project are not global.
+fn is_seen(store: &Store, change: &Change, projects: Projects) -> Result<bool> {
+    let is_summary = || {
+        anyhow::Ok(store.memory_by_uid(change.record)?.is_some_and(|it| it.kind() == Kind::Summary))
+    };
+    Ok(projects.hold(change.project)
+        || change.project.is_none() && change.subject != Subject::Turn && !is_summary()?)
 }
 
 /// `changes` are those of one step, and never none.
@@ -216,10 +226,12 @@ fn describe(
     let first = &changes[0].0;
     let has_record = changes.iter().any(|(change, _)| change.subject != Subject::Link);
     // Links that only follow their memories would bury what happened.
-    let is_told = |(change, _): &&(Change, _)| {
-        projects.admit(change.project) && (change.subject == Subject::Link) != has_record
-    };
-    let told: Vec<_> = changes.iter().filter(is_told).collect();
+    let mut told = Vec::new();
+    for entry in
+        changes.iter().filter(|(change, _)| (change.subject == Subject::Link) != has_record)
+    {
+        told.extend(is_seen(store, &entry.0, projects)?.then_some(entry));
+    }
     let effects = told
         .iter()
         .take(MAX_EFFECTS)

@@ -68,7 +68,7 @@ impl Engine {
         limits: &Limits,
         is_given: &dyn Fn(Uid) -> bool,
     ) -> Result<Vec<Found>> {
-        let budget = limits.tokens.saturating_sub(token_estimate(&framed("")));
+        let budget = inside_frame(limits.tokens);
         if budget == 0 || cues::is_trivial(prompt) {
             return Ok(Vec::new());
         }
@@ -191,7 +191,7 @@ fn linked(store: &Store, sight: &Sight, hits: &[RecordId]) -> Result<Vec<Found>>
 }
 
 /// Pins go first, but leave up to half the budget to the hits.
-fn within(budget: usize, pins: Vec<Found>, hits: Vec<Found>) -> Vec<Found> {
+pub(super) fn within(budget: usize, pins: Vec<Found>, hits: Vec<Found>) -> Vec<Found> {
     let [pins, hits] = [pins, hits]
         .map(|items| items.into_iter().map(|found| (cost(&found), found)).collect::<Vec<_>>());
     let total = |items: &[(usize, Found)]| items.iter().map(|(cost, _)| cost).sum::<usize>();
@@ -231,7 +231,8 @@ fn cost(found: &Found) -> usize {
     const FRAME_BYTES: usize = "- [id 0123456789] \n".len();
     let labels: usize = found.labels().iter().map(|label| label.len() + 2).sum();
     let escapes = memchr::memchr_iter(b'<', found.text.as_bytes()).count();
-    token_estimate(&found.text) + escapes + (labels + FRAME_BYTES).div_ceil(4)
+    let signature = found.from.as_ref().map_or(0, |namespace| namespace.len() + " [from: ]".len());
+    token_estimate(&found.text) + escapes + (labels + signature + FRAME_BYTES).div_ceil(4)
 }
 
 /// One block of data, or nothing.
@@ -243,12 +244,22 @@ pub fn block(found: &[Found]) -> String {
     }
 }
 
+/// What is left of these tokens for the lines.
+pub(super) fn inside_frame(tokens: usize) -> usize {
+    tokens.saturating_sub(token_estimate(&framed("")))
+}
+
 fn framed(lines: &str) -> String {
     format!("<{CONTEXT_TAG}>\n{HEADING}\n{lines}</{CONTEXT_TAG}>")
 }
 
 fn line(found: &Found) -> String {
-    let line = format!("- [{}, id {}] {}", found.labels().join(", "), found.id.short(), found.text);
+    let line = format!(
+        "- [{}, id {}] {}",
+        found.labels().join(", "),
+        found.id.short(),
+        found.signed_text()
+    );
     without_tags(&one_line(&line)) + "\n"
 }
 

@@ -19,13 +19,15 @@ pub struct Lookup<'a> {
     pub store: &'a Store,
     pub namespace: &'a str,
     pub here: Projects,
+    /// An agent finds only what its project can see.
+    is_confined: bool,
 }
 
 impl Record {
     pub fn found(&self) -> Found {
         match self {
             Self::Memory(memory) => Found::of_memory(memory),
-            Self::Turn(stored) => Found::of_turn(&stored.turn),
+            Self::Turn(stored) => Found::of_turn(stored),
         }
     }
 
@@ -39,14 +41,40 @@ impl Record {
 
 impl<'a> Lookup<'a> {
     pub fn of(store: &'a Store, caller: &'a Caller, place: &Place) -> Result<Self> {
-        Ok(Self { store, namespace: &caller.namespace, here: projects_at(store, place)? })
+        Ok(Self {
+            store,
+            namespace: &caller.namespace,
+            here: projects_at(store, place)?,
+            is_confined: caller.is_agent,
+        })
+    }
+
+    /// Whether the caller may be shown it.
+    pub fn sees(&self, memory: &Memory) -> bool {
+        !self.is_confined
+            || if memory.kind() == Kind::Summary {
+                self.here.hold(memory.project)
+            } else {
+                self.here.admit(memory.project)
+            }
+    }
+
+    pub fn sees_turn(&self, stored: &StoredTurn) -> bool {
+        !self.is_confined || self.here.hold(stored.turn.project)
+    }
+
+    /// For reading: also in these other namespaces, if the caller's own has none.
+    pub fn record_among(&self, id: &str, shared: &[String]) -> Result<Record> {
+        for namespace in [self.namespace].into_iter().chain(shared.iter().map(String::as_str)) {
+            if let Some(record) = (Lookup { namespace, ..*self }).find(id)? {
+                return Ok(record);
+            }
+        }
+        bail!("there is no memory or turn {id:?}")
     }
 
     pub fn record(&self, id: &str) -> Result<Record> {
-        match self.find(id)? {
-            Some(record) => Ok(record),
-            None => bail!("there is no memory or turn {id:?}"),
-        }
+        self.record_among(id, &[])
     }
 
     /// A name means this project's memory, else the global one, else the only one there is.
@@ -61,13 +89,16 @@ impl<'a> Lookup<'a> {
             None => 1,
             Some(_) => 2,
         };
+        memories.retain(|memory| self.sees(memory));
         let nearest = memories.iter().map(distance).min();
         memories.retain(|memory| Some(distance(memory)) == nearest);
 
         let mut turns = Vec::new();
         if let Some(range) = Uid::range_of_prefix(id).filter(|_| memories.is_empty()) {
             memories = self.store.memories_between(self.namespace, range)?;
+            memories.retain(|memory| self.sees(memory));
             turns = self.store.turns_between(self.namespace, range)?;
+            turns.retain(|stored| self.sees_turn(stored));
         }
         // A name that nothing current has still means the memory that had it last.
         if memories.is_empty() && turns.is_empty() {
@@ -75,6 +106,7 @@ impl<'a> Lookup<'a> {
                 self.store
                     .last_memories_named(self.namespace, id)?
                     .into_iter()
+                    .filter(|it| self.sees(it))
                     .min_by_key(distance),
             );
         }

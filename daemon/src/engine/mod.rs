@@ -1,7 +1,10 @@
 //! The operations that users can ask for, whichever door they come through.
 
+mod access;
 mod add;
+mod brief;
 mod capturing;
+mod doctor;
 mod edit;
 mod forget;
 mod found;
@@ -9,6 +12,7 @@ mod history;
 mod hook;
 mod inject;
 mod lookup;
+mod moving;
 mod notes;
 mod past;
 mod review;

@@ -15,6 +15,7 @@ use crate::upkeep::repository::Surveyor;
 /// Who is shown the hits, and when.
 pub struct Reader<'a> {
     pub store: &'a Store,
+    pub namespace: &'a str,
     pub place: &'a Place,
     pub projects: Projects,
     pub now: Moment,
@@ -32,6 +33,7 @@ impl Reader<'_> {
                     found.project = self.store.project_name(project)?;
                 }
             }
+            found.from = (found.namespace != self.namespace).then(|| found.namespace.clone());
             found.freshness =
                 (found.kind != Kind::Turn).then(|| Freshness::of(found.time, self.now));
             if found.may_have_links {

@@ -67,7 +67,10 @@ impl Engine {
                 )
             };
 
-            let (mut turns, mut today) = (Vec::new(), store.memories_with_past(&view.namespace)?);
+            let (mut turns, mut today) = (Vec::new(), Vec::new());
+            for namespace in view.shared.iter().chain([&view.namespace]) {
+                today.extend(store.memories_with_past(namespace)?);
+            }
             for record in records {
                 if record.is_turn() {
                     turns.extend(store.turn(record.row)?);
@@ -88,9 +91,7 @@ impl Engine {
             let found = hits.iter().filter_map(|hit| {
                 let record = past.record(hit.record);
                 let found = match record.is_turn() {
-                    true => {
-                        Found::of_turn(&turns.iter().find(|stored| stored.row == record.row)?.turn)
-                    }
+                    true => Found::of_turn(turns.iter().find(|stored| stored.row == record.row)?),
                     false => Found::of_memory(&memories[record.row as usize]),
                 };
                 Some(
@@ -100,8 +101,14 @@ impl Engine {
                 )
             });
             let mut found: Vec<_> = found.take(wanted).collect();
-            Reader { store, place: &place, projects: view.projects, now: then }
-                .annotate(&mut found)?;
+            Reader {
+                store,
+                namespace: &view.namespace,
+                place: &place,
+                projects: view.projects,
+                now: then,
+            }
+            .annotate(&mut found)?;
             Ok(found)
         })
         .await

@@ -1,11 +1,12 @@
 //! What waits for the user's decision: held changes, and open contradictions.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use memd_proto::command::Decision;
 use memd_proto::message::Caller;
 use serde::Serialize;
 
 use super::history::{call_wrong, steps_of};
+use super::lookup::Record;
 use super::{Engine, Found, Step};
 use crate::model::{Evidence, Memory, Origin, Proposal, Standing, Uid, named_enum};
 use crate::store::Store;
@@ -31,6 +32,19 @@ impl Engine {
         questions(&self.reader.lock(), &caller.namespace)
     }
 
+    /// All that an agent's "forget" does: the memory is archived until the user decides.
+    pub async fn propose_forgetting(&self, caller: &Caller, id: String) -> Result<Found> {
+        self.edit(caller, "an agent asks that it be forgotten", move |batch, lookup| {
+            let Record::Memory(memory) = lookup.record(&id)? else {
+                bail!("only the user can erase a turn, with `memctl forget {id}`");
+            };
+            ensure!(memory.is_current(), "{id:?} is {} already", memory.standing.name());
+            let archived = Memory { proposal: Some(Proposal::Forget), ..memory.archived() };
+            batch.save_memory(&archived).map(|_| Found::of_memory(&archived))
+        })
+        .await
+    }
+
     pub async fn decide(
         &self,
         caller: &Caller,
@@ -54,7 +68,13 @@ impl Engine {
                         call_wrong(batch, &memory)?
                     }
                     Some(Proposal::Replace(_)) => drop(batch.save_memory(&settled.archived())?),
-                    Some(Proposal::Forget) if is_accepted => batch.forget_memory(&memory)?,
+                    Some(Proposal::Forget) if is_accepted => {
+                        let history = batch.store.predecessors(memory.uid)?;
+                        history
+                            .iter()
+                            .chain([&memory])
+                            .try_for_each(|memory| batch.forget_memory(memory))?
+                    }
                     Some(Proposal::Forget) => drop(batch.save_memory(&settled)?),
                     None if opponents.is_empty() => {
                         bail!("{id:?} is not in `memctl review`; give the id that it lists")

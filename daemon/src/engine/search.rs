@@ -6,9 +6,10 @@ use anyhow::{Context, Result, anyhow, bail};
 use memd_proto::command::{Filters, List, Search};
 use memd_proto::message::Caller;
 
+use super::lookup::Lookup;
 use super::notes::Reader;
-use super::{Engine, Found};
-use crate::model::{DAY_MS, Kind, Moment, taxonomy};
+use super::{Engine, Found, LinkView};
+use crate::model::{DAY_MS, Edge, End, Kind, Memory, Moment, taxonomy};
 use crate::project::{Place, folders_of};
 use crate::recall::{Projects, Purpose, Query, Sight, View, rank};
 use crate::store::Store;
@@ -53,7 +54,8 @@ impl Engine {
         }
         let (index, limit, is_pins_only) =
             (self.index.clone(), list.limit.unwrap_or(u32::MAX) as usize, list.pinned);
-        let now = self.clock.now();
+        let (now, offset, namespace) =
+            (self.clock.now(), list.offset as usize, caller.namespace.clone());
         self.read_apart(move |store| {
             let mut records: Vec<_> = {
                 let index = index.read();
@@ -70,12 +72,53 @@ impl Engine {
                 Found::of_row(store, row, is_turn).transpose()
             };
             let mut found = store.atomically(|| {
-                records.iter().take(limit).filter_map(read).collect::<Result<Vec<_>>>()
+                records.iter().skip(offset).take(limit).filter_map(read).collect::<Result<Vec<_>>>()
             })?;
-            Reader { store, place: &place, projects: view.projects, now }.annotate(&mut found)?;
+            Reader { store, namespace: &namespace, place: &place, projects: view.projects, now }
+                .annotate(&mut found)?;
             Ok(found)
         })
         .await
+    }
+
+    /// The memories behind some hits, and the relations that they have with memories that the caller sees.
+    pub fn expand(
+        &self,
+        caller: &Caller,
+        hits: &[Found],
+    ) -> Result<(Vec<Option<Memory>>, Vec<LinkView>)> {
+        let store = self.reader.lock();
+        let lookup = Lookup::of(&store, caller, &self.place(&caller.folder))?;
+        let (mut memories, mut links) = (Vec::new(), Vec::new());
+        for found in hits {
+            memories.push(if found.kind == Kind::Turn {
+                None
+            } else {
+                store.memory_by_uid(found.id)?
+            });
+            let end = End::Memory(found.id);
+            for link in if found.kind != Kind::Turn {
+                store.links_at(&found.namespace, &end)?
+            } else {
+                Vec::new()
+            } {
+                let other = link
+                    .other_end(&end)
+                    .memory()
+                    .map(|uid| store.memory_by_uid(uid))
+                    .transpose()?
+                    .flatten();
+                let is_seen =
+                    other.map_or(lookup.here.admit(link.project), |other| lookup.sees(&other));
+                if is_seen
+                    && link.edge().is_none_or(|edge| edge == Edge::Contradicts)
+                    && !links.contains(&link)
+                {
+                    links.push(link);
+                }
+            }
+        }
+        Ok((memories, links.iter().map(|link| LinkView::of(&store, link)).collect::<Result<_>>()?))
     }
 
     pub(super) fn annotate(
@@ -85,13 +128,22 @@ impl Engine {
         place: &Place,
         found: &mut [Found],
     ) -> Result<()> {
-        Reader { store, place, projects: view.projects, now: self.clock.now() }
-            .annotate_and_check(found, &self.surveyor)
+        Reader {
+            store,
+            namespace: &view.namespace,
+            place,
+            projects: view.projects,
+            now: self.clock.now(),
+        }
+        .annotate_and_check(found, &self.surveyor)
     }
 
     /// What a search from this place sees.
     pub(super) fn view(&self, store: &Store, namespace: &str, place: &Place) -> Result<View> {
-        Ok(View::new(namespace, projects_at(store, place)?, Purpose::Search))
+        Ok(View {
+            shared: self.shared_with(namespace),
+            ..View::new(namespace, projects_at(store, place)?, Purpose::Search)
+        })
     }
 
     pub(super) fn injection_view(

@@ -2,10 +2,12 @@
 
 use anyhow::{Context, Result};
 use jiff::ToSpan;
+use memd_proto::message::Caller;
 use serde::Serialize;
 
 use super::Engine;
 use super::search::projects_at;
+use crate::model::DAY_MS;
 use crate::project::Place;
 use crate::recall::Projects;
 use crate::store::Usage;
@@ -19,6 +21,14 @@ pub struct Spending {
     pub spent_today: i64,
     /// Those with any, oldest first.
     pub days: Vec<Day>,
+    pub tools: Vec<Tool>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tool {
+    pub tool: String,
+    pub successes: u32,
+    pub failures: u32,
 }
 
 #[derive(Debug, Serialize)]
@@ -54,16 +64,28 @@ impl Engine {
         self.writer.run(move |desk| restore(desk, &snapshot)).await
     }
 
-    pub async fn usage(&self, days: u32) -> Result<Spending> {
+    /// Tokens are counted for the whole home, and tools for the caller's namespace.
+    pub async fn usage(&self, caller: &Caller, days: u32) -> Result<Spending> {
         self.settle().await;
-        let (store, today) = (self.reader.lock(), self.clock.now().date());
-        let days = store
-            .usage_between(today.saturating_sub(i64::from(days.saturating_sub(1)).days()), today)?;
-        Ok(Spending {
-            daily_cap: self.config().distil.daily_tokens,
-            spent_today: store.tokens_spent(today)?,
-            days: days.into_iter().map(|(date, usage)| Day { date, usage }).collect(),
+        let (now, namespace, daily_cap) =
+            (self.clock.now(), caller.namespace.clone(), self.config().distil.daily_tokens);
+        self.read_apart(move |store| {
+            let tools =
+                store.tool_counts(&namespace, now.ms - i64::from(days) * DAY_MS)?.into_iter();
+            let days = store.usage_between(
+                now.date().saturating_sub(i64::from(days.saturating_sub(1)).days()),
+                now.date(),
+            )?;
+            Ok(Spending {
+                daily_cap,
+                spent_today: store.tokens_spent(now.date())?,
+                days: days.into_iter().map(|(date, usage)| Day { date, usage }).collect(),
+                tools: tools
+                    .map(|(tool, successes, failures)| Tool { tool, successes, failures })
+                    .collect(),
+            })
         })
+        .await
     }
 
     /// Soon, and off the query path.

@@ -1,5 +1,6 @@
 //! Moving memory in and out, as JSON Lines and lists of facts.
 
+pub mod agy;
 mod conversations;
 mod export;
 pub mod facts;

@@ -57,6 +57,25 @@ pub struct ToolCall {
 }
 
 impl Turn {
+    /// Outside any project, with nothing but its text.
+    pub fn new(uid: Uid, conversation: Uid, role: Role, time: Moment, text: Redacted) -> Self {
+        Self {
+            uid,
+            conversation,
+            reference: None,
+            role,
+            speaker: None,
+            time,
+            text,
+            machine: String::new(),
+            project: None,
+            branch: None,
+            tools: Vec::new(),
+            is_echo: false,
+            is_wrong: false,
+        }
+    }
+
     /// Recognises the turn by its words when it comes back under another id.
     pub fn fingerprint(&self) -> Uid {
         Uid::derived(&["turn text", &self.conversation.to_string(), self.role.name(), &self.text])

@@ -70,6 +70,10 @@ impl Identity {
         }
     }
 
+    pub(super) fn remote(&self) -> Option<&str> {
+        self.remote.as_ref()?.strip_prefix(REMOTE)
+    }
+
     pub(super) fn folders(&self) -> impl Iterator<Item = &Path> {
         self.folders.iter().filter_map(|alias| alias.strip_prefix(FOLDER)).map(Path::new)
     }

@@ -12,9 +12,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use memd_proto::message::DEFAULT_NAMESPACE;
 use parking_lot::Mutex;
 
-use crate::config::Folder;
+use crate::config::{Config, Folder, Namespace};
 pub use identity::{Identity, folders_of, recognise_imported};
 pub use survey::{Branch, CitedFile, checked_branches, is_trunk};
 
@@ -40,6 +41,31 @@ impl Place {
     pub fn is_within(&self, folder: &Folder) -> bool {
         let homes = self.identity.iter().flat_map(|identity| identity.folders());
         homes.chain([self.folder.as_path()]).any(|path| folder.holds(path))
+    }
+
+    /// The namespace that a caller here is in: the one that it asked for or, if that is the default, the one mapped here.
+    pub fn namespace<'a>(&self, config: &'a Config, asked: &'a str) -> &'a str {
+        let remote =
+            self.identity.as_ref().and_then(|identity| identity.remote()).unwrap_or_default();
+        let holds_remote = |written: &String| {
+            let mapped = git::normalised_remote(written).unwrap_or_else(|| written.to_lowercase());
+            let mapped = mapped.trim_end_matches(['/', '*']).trim_end_matches(".git");
+            (!mapped.is_empty() && Path::new(remote).starts_with(mapped))
+                .then_some((false, mapped.len()))
+        };
+        // A folder goes before a remote, and the narrower before the wider.
+        let closeness = |settings: &Namespace| {
+            let folders = settings.folders.iter().filter(|folder| self.is_within(folder));
+            folders
+                .map(|folder| (true, folder.depth()))
+                .chain(settings.remotes.iter().filter_map(holds_remote))
+                .max()
+        };
+        let mapped = config.namespaces.iter().filter(|_| asked == DEFAULT_NAMESPACE);
+        mapped
+            .filter_map(|(name, settings)| Some((closeness(settings)?, name.as_str())))
+            .max()
+            .map_or(asked, |(_, name)| name)
     }
 
     pub fn branch(&self) -> Option<String> {

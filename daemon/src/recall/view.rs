@@ -43,6 +43,8 @@ pub enum Purpose {
 #[derive(Clone, Debug)]
 pub struct View {
     pub namespace: String,
+    /// The other namespaces that it may read.
+    pub shared: Vec<String>,
     pub projects: Projects,
     pub purpose: Purpose,
     /// Its turns are in the model's context already.
@@ -58,6 +60,7 @@ impl View {
         let times_ms = i64::MIN..i64::MAX;
         Self {
             namespace: namespace.into(),
+            shared: Vec::new(),
             projects,
             purpose,
             own_conversation: None,
@@ -79,8 +82,10 @@ pub struct Sight<'a> {
 impl<'a> Sight<'a> {
     pub fn new(index: &'a Index, view: &'a View) -> Self {
         let scopes = index.summary.scopes.iter().map(|scope| {
-            [view.projects.hold(scope.project), view.projects.admit(scope.project)]
-                .map(|is_seen| is_seen && scope.namespace == view.namespace)
+            [view.projects.hold(scope.project), view.projects.admit(scope.project)].map(|is_seen| {
+                is_seen
+                    && (scope.namespace == view.namespace || view.shared.contains(&scope.namespace))
+            })
         });
         Self { index, view, scopes: scopes.collect() }
     }

@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use super::render;
+use crate::distil::Outcome;
 use crate::engine::Engine;
 use crate::upkeep::Plan;
 
@@ -42,6 +43,10 @@ pub async fn run(
             .context("memd is stopping")??;
         show(json, &report, render::report)
     };
+    let flushed = |outcome: Option<Result<Option<Outcome>>>| {
+        let outcome = outcome.context("memd is stopping; the turns stay pending")??;
+        show(json, &outcome.unwrap_or_default(), |_| render::flushed(outcome))
+    };
     let output = match command {
         Command::Add(add) => added(engine.add(caller, add).await?),
         Command::AddEpisode(add) => added(engine.add_episode(caller, add).await?),
@@ -66,6 +71,25 @@ pub async fn run(
         Command::Prefetch(prefetch) => {
             show(json, &engine.prefetch(caller, &prefetch)?, |found| render::injection(found))
         }
+        Command::Brief(brief) => {
+            show(json, &engine.brief(caller, brief)?, |found| render::injection(found))
+        }
+        Command::Migrate(migrate) => {
+            let is_dry_run = migrate.dry_run;
+            show(json, &engine.migrate(caller, migrate).await?, |migrated| {
+                render::migrated(migrated, is_dry_run)
+            })
+        }
+        Command::SyncTurn(exchange) if exchange.dry_run => {
+            show(json, &json!({"dry_run": true}), |_| {
+                "The exchange would be stored, and distilled if an LLM is set.\n".into()
+            })
+        }
+        Command::SyncTurn(exchange) => {
+            flushed(shutdown.run_until_cancelled(engine.sync_turn(caller, exchange)).await)
+        }
+        // The client adds its own checks, and prints them all.
+        Command::Doctor => Ok(serde_json::to_string(&engine.checks(caller).await?)?),
         Command::List(list) => {
             show(json, &engine.list(caller, &list).await?, |found| render::hits(found))
         }
@@ -127,7 +151,9 @@ pub async fn run(
         Command::Restore(snapshot) => {
             show(json, &engine.restore(&snapshot.name).await?, render::restored)
         }
-        Command::Usage(usage) => show(json, &engine.usage(usage.days).await?, render::usage),
+        Command::Usage(usage) => {
+            show(json, &engine.usage(caller, usage.days).await?, render::usage)
+        }
         Command::Pause => {
             show(json, &engine.set_paused(true).await.map(|()| json!({"paused": true}))?, |_| {
                 "Paused: nothing that is said is kept until `memctl resume`. Recall goes on.\n"
@@ -147,13 +173,7 @@ pub async fn run(
         Command::Export => {
             engine.export(caller, sender(Reply::Output)).await.map(|()| String::new())
         }
-        Command::Flush => {
-            let outcome = shutdown
-                .run_until_cancelled(engine.flush())
-                .await
-                .context("memd is stopping; the turns stay pending")??;
-            show(json, &outcome.unwrap_or_default(), |_| render::flushed(outcome))
-        }
+        Command::Flush => flushed(shutdown.run_until_cancelled(engine.flush()).await),
         Command::Status => show(json, &engine.status(caller).await?, render::status),
         Command::Reload => {
             show(json, &engine.reload().await.map(|()| json!({"reloaded": true}))?, |_| {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod logging;
+mod mcp;
 mod render;
 mod socket;
 mod watch;

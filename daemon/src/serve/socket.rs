@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
-use super::commands;
+use super::{commands, mcp};
 use crate::engine::Engine;
 
 /// Below the usual limit of 1024 open files. Further clients wait in the backlog.
@@ -137,13 +137,18 @@ impl Connection {
                 }
                 Err(cause) => self.send(&Reply::Failed(format!("{cause:#}"))).await,
             },
+            Action::Mcp => {
+                self.send(&Reply::Done { output: String::new(), notice: String::new() }).await?;
+                mcp::serve(engine, caller, self.stream, &self.shutdown).await;
+                Ok(())
+            }
             Action::Command { command, .. } if matches!(*command, Command::Stop) => {
                 let _ = self.send(&Reply::Stopping { pid: std::process::id() }).await;
                 self.stop()
             }
             Action::Command { command, json } => {
                 let (early, mut early_replies) = mpsc::channel(2);
-                let shutdown = self.shutdown.clone();
+                let (caller, shutdown) = (engine.admit(caller), self.shutdown.clone());
                 let mut outcome = std::pin::pin!(commands::run(
                     &engine, &caller, *command, json, early, &shutdown
                 ));

@@ -22,6 +22,8 @@ pub struct Transcript {
     pub last_hook_ms: i64,
     /// The host has finished a reply, so the file should hold messages.
     pub has_stopped: bool,
+    /// The host has said that the conversation is over.
+    pub has_ended: bool,
     /// `None` until the file has shown something.
     pub is_understood: Option<bool>,
     /// It is one of memd's own LLM runs.
@@ -42,6 +44,7 @@ fn read_transcript(row: &Row) -> rusqlite::Result<Transcript> {
         is_understood: row.get(7)?,
         is_internal: row.get(8)?,
         is_off_record: [row.get(9)?, row.get(10)?],
+        has_ended: row.get(11)?,
     })
 }
 
@@ -90,7 +93,7 @@ impl Store {
 
     pub fn put_transcript(&self, it: &Transcript) -> Result<()> {
         self.run(
-            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 it.conversation,
                 it.folder,
@@ -103,6 +106,7 @@ impl Store {
                 it.is_internal,
                 it.is_off_record[0],
                 it.is_off_record[1],
+                it.has_ended,
             ],
         )
         .map(drop)

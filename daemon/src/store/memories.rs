@@ -155,6 +155,19 @@ impl Store {
         )
     }
 
+    /// The rows of the project's latest current memories of a kind.
+    pub fn latest_memories(
+        &self,
+        namespace: &str,
+        project: Uid,
+        kind: Kind,
+        count: u32,
+    ) -> Result<Vec<RowId>> {
+        let sql = "SELECT id FROM memories WHERE kind = ? AND project = ? AND namespace = ? AND standing = 'current'
+                   ORDER BY id DESC LIMIT ?";
+        self.all(sql, (kind, project, namespace, count), |row| row.get(0))
+    }
+
     /// Of any standing.
     pub fn memories_in(&self, namespace: &str) -> Result<Vec<Memory>> {
         self.all(select_memories!("WHERE namespace = ? ORDER BY m.id"), [namespace], read_memory)

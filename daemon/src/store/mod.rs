@@ -1,5 +1,6 @@
 //! All SQL. SQLite is the truth; everything else can be rebuilt from it.
 
+pub mod agy;
 mod capture;
 mod columns;
 mod erasing;
@@ -102,6 +103,12 @@ impl Store {
     /// Empties the write-ahead log, which keeps old pages and so erased text. False if a reader is in the way.
     pub fn truncate_log(&self) -> Result<bool> {
         Ok(!self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
+    }
+
+    /// What is wrong with the file, if anything is.
+    pub fn damage(&self) -> Result<Option<String>> {
+        Ok(Some(self.value::<String>("PRAGMA quick_check(1)", [])?)
+            .filter(|verdict| verdict != "ok"))
     }
 
     /// The share of the file that holds nothing.

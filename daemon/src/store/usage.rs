@@ -43,6 +43,17 @@ impl Store {
         })
     }
 
+    /// Each tool with its successes and failures, the most used first.
+    pub fn tool_counts(&self, namespace: &str, since_ms: i64) -> Result<Vec<(String, u32, u32)>> {
+        self.all(
+            "SELECT value ->> 'tool' AS tool, count(*) FILTER (WHERE value ->> 'succeeded'), count(*) FILTER (WHERE NOT value ->> 'succeeded')
+             FROM turns t JOIN conversations c ON c.id = t.conversation, json_each(tools)
+             WHERE tools IS NOT NULL AND time_ms >= ? AND namespace = ? GROUP BY tool ORDER BY count(*) DESC, tool",
+            (since_ms, namespace),
+            |row| row.try_into(),
+        )
+    }
+
     pub fn tokens_spent(&self, day: Date) -> Result<i64> {
         Ok(self.usage_between(day, day)?.first().map_or(0, |(_, usage)| usage.spent()))
     }

@@ -83,6 +83,19 @@ impl Gist {
         self
     }
 
+    /// Whether it has enough words, beyond those of any programming talk, to be told from another.
+    pub fn is_telling(&self) -> bool {
+        let is_word = |stem: &&String| {
+            routine::commonness(stem) == routine::Commonness::Telling && stem.len() > 2
+        };
+        self.0
+            .iter()
+            .filter(is_word)
+            .filter(|stem| !matches!(stem.as_str(), "exit" | "code" | "found"))
+            .count()
+            >= 2
+    }
+
     /// The share of the shorter text's words that both have.
     pub fn likeness(&self, other: &Self) -> f32 {
         self.share_in(other).max(other.share_in(self))

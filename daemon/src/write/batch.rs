@@ -15,7 +15,7 @@ use crate::model::{
 use crate::project::Place;
 use crate::store::{RowId, Store, StoredTurn};
 
-named_enum!(Saved { Added = "added", Updated = "updated", Unchanged = "unchanged" });
+named_enum!(Saved { Added = "added", Updated = "updated", Unchanged = "unchanged", Held = "held" });
 
 pub struct Batch<'a> {
     pub store: &'a Store,
@@ -164,13 +164,13 @@ impl<'a> Batch<'a> {
             is_new &= self.store.memory_row(end)?.is_some();
         }
         if is_new {
-            self.log(link.into(), Action::Add, Some(Version::Link(link.clone())))?;
+            self.log(self.logged(link)?, Action::Add, Some(Version::Link(link.clone())))?;
         }
         Ok(is_new)
     }
 
     pub fn remove_link(&self, link: &Link) -> Result<()> {
-        self.log(link.into(), Action::Remove, None)
+        self.log(self.logged(link)?, Action::Remove, None)
     }
 
     pub(super) fn repoint_links(
@@ -188,6 +188,15 @@ impl<'a> Batch<'a> {
             }
         }
         Ok(())
+    }
+
+    /// A link's change names both ends, so it is seen only where both are.
+    pub(super) fn logged<'b>(&self, link: &'b Link) -> Result<Logged<'b>> {
+        let mut project = link.project;
+        for end in [&link.source, &link.target].into_iter().filter_map(End::memory) {
+            project = project.or(self.store.memory_by_uid(end)?.and_then(|memory| memory.project));
+        }
+        Ok(Logged { subject: Subject::Link, record: link.uid, namespace: &link.namespace, project })
     }
 
     pub(super) fn log(
@@ -230,17 +239,6 @@ impl<'a> From<&'a Memory> for Logged<'a> {
     fn from(it: &'a Memory) -> Self {
         Self {
             subject: Subject::Memory,
-            record: it.uid,
-            namespace: &it.namespace,
-            project: it.project,
-        }
-    }
-}
-
-impl<'a> From<&'a Link> for Logged<'a> {
-    fn from(it: &'a Link) -> Self {
-        Self {
-            subject: Subject::Link,
             record: it.uid,
             namespace: &it.namespace,
             project: it.project,

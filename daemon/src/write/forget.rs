@@ -79,7 +79,7 @@ impl Batch<'_> {
     }
 
     pub fn forget_link(&self, link: &Link) -> Result<()> {
-        self.log(link.into(), Action::Forget, None)?;
+        self.log(self.logged(link)?, Action::Forget, None)?;
         self.erase_versions(link.uid)
     }
 

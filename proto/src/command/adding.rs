@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::Input;
 
-#[derive(Debug, Args, Encode, Decode)]
+#[derive(Debug, Default, Args, Encode, Decode)]
 #[command(group = clap::ArgGroup::new("source").required(true).multiple(true))]
 pub struct Add {
     /// One fact an argument

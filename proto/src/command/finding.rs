@@ -41,8 +41,11 @@ pub struct Prefetch {
     pub filters: Filters,
 }
 
-#[derive(Debug, Args, Encode, Decode)]
+#[derive(Debug, Default, Args, Encode, Decode)]
 pub struct List {
+    /// Pass over this many
+    #[arg(long, default_value_t = 0)]
+    pub offset: u32,
     /// Show at most this many
     #[arg(long)]
     pub limit: Option<u32>,
@@ -77,4 +80,10 @@ pub struct Filters {
     /// Look in every project
     #[arg(long)]
     pub all_projects: bool,
+}
+
+#[derive(Debug, Args, Encode, Decode)]
+pub struct Brief {
+    /// Also recall what bears on this
+    pub task: Vec<String>,
 }

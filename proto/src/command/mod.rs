@@ -45,6 +45,9 @@ pub enum Command {
     /// Print what would be injected for a prompt
     #[command(after_help = "Example:\n  memctl prefetch \"When do we deploy?\"")]
     Prefetch(Prefetch),
+    /// Print what a new conversation here opens with
+    #[command(after_help = "Example:\n  memctl brief \"speed up the export\"")]
+    Brief(Brief),
     /// List memories, newest first
     #[command(after_help = "Example:\n  memctl list --kind fact --all-projects")]
     List(List),
@@ -106,6 +109,14 @@ pub enum Command {
         after_help = "Examples:\n  memctl import ~/.claude/projects\n  memctl import chats.jsonl"
     )]
     Import(Import),
+    /// Bring in the AGY Memory Engine's store, queue and settings, leaving them as they are
+    #[command(after_help = "Example:\n  memctl migrate --dry-run")]
+    Migrate(Migrate),
+    /// Store one exchange, and distil it now
+    #[command(
+        after_help = "Example:\n  memctl sync-turn --user \"The port is 81\" --assistant Noted"
+    )]
+    SyncTurn(SyncTurn),
     /// Write everything to stdout, as JSON Lines
     #[command(after_help = "Example:\n  memctl export > memory.jsonl")]
     Export,
@@ -115,6 +126,9 @@ pub enum Command {
     /// Show what is stored and what waits
     #[command(after_help = "Example:\n  memctl status --json")]
     Status,
+    /// Check each link in the chain, and say how to mend what is broken
+    #[command(after_help = "Example:\n  memctl doctor")]
+    Doctor,
     /// Stop the daemon, and wait until it has exited
     #[command(after_help = "Example:\n  memctl stop")]
     Stop,
@@ -137,6 +151,35 @@ pub struct Import {
     /// Also hand the turns to the LLM
     #[arg(long, alias = "distill")]
     pub distil: bool,
+}
+
+#[derive(Debug, Default, Args, Encode, Decode)]
+pub struct Migrate {
+    /// AGY's store [default: AGY_MEMORY_DB, else ~/.gemini/memory.db]
+    #[arg(long, value_name = "FILE")]
+    pub db: Option<PathBuf>,
+    /// Its queue [default: AGY_TURN_QUEUE_DB, else turn_queue.db beside the store]
+    #[arg(long, value_name = "FILE")]
+    pub queue: Option<PathBuf>,
+    /// The .env in AGY's own folder; ~/.gemini/memory.env is read in any case
+    #[arg(long, value_name = "FILE")]
+    pub env: Option<PathBuf>,
+    /// Only say what would come in
+    #[arg(long)]
+    pub dry_run: bool,
+}
+
+#[derive(Debug, Args, Encode, Decode)]
+pub struct SyncTurn {
+    /// What the user said
+    #[arg(long, allow_hyphen_values = true)]
+    pub user: String,
+    /// The reply
+    #[arg(long, allow_hyphen_values = true)]
+    pub assistant: String,
+    /// Store nothing, and ask no LLM
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 /// A file for the daemon to read. The client sends the bytes along unless the file is large.

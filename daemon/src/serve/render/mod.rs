@@ -9,6 +9,7 @@ pub use tending::{report, restored, snapshots, usage};
 use crate::distil::Outcome;
 use crate::engine::{Added, Found, LinkView, Shown, Status, block};
 use crate::exchange::Imported;
+use crate::exchange::agy::Migrated;
 use crate::model::{Age, Evidence, Freshness, Standing, taxonomy};
 use crate::text::one_line;
 use crate::write::Saved;
@@ -41,6 +42,7 @@ pub fn added(added: &[Added]) -> String {
             Saved::Added => "Added",
             Saved::Updated => "Updated",
             Saved::Unchanged => "Already have",
+            Saved::Held => "Held for review:",
         };
         let label = added.name.clone().unwrap_or_else(|| added.id.short());
         let place = added
@@ -71,7 +73,7 @@ pub fn hits(found: &[Found]) -> String {
     lines(found.iter().flat_map(|found| {
         let labels =
             found.labels().into_iter().chain(found.name.clone()).collect::<Vec<_>>().join(", ");
-        [one_line(&format!("{} [{labels}] {}", found.id.short(), found.text))]
+        [one_line(&format!("{} [{labels}] {}", found.id.short(), found.signed_text()))]
             .into_iter()
             .chain(explanation(found))
     }))
@@ -104,6 +106,7 @@ pub fn shown(shown: &Shown) -> String {
         field("time", Some(&found.time.to_string())),
         field("from", Some(found.speaker.as_deref().unwrap_or(found.origin.name()))),
         field("project", Some(found.project.as_deref().unwrap_or("none"))),
+        field("namespace", found.from.as_deref()),
         field("branch", found.branch.as_deref()),
         field("category", found.category.as_deref()),
         field("keywords", Some(&shown.keywords)),
@@ -141,6 +144,11 @@ pub fn shown(shown: &Shown) -> String {
             .chain(evidence)
             .chain(links)
             .chain(tools)
+            .chain(
+                shown.surroundings.iter().map(|turn| {
+                    format!("around    {}", hits(std::slice::from_ref(turn)).trim_end())
+                }),
+            )
             .chain([format!("\n{}", found.text)]),
     )
 }
@@ -190,6 +198,25 @@ pub fn imported(imported: &Imported) -> String {
         .filter(|&(count, ..)| count > 0)
         .map(|(count, thing, verb)| format!(", {verb}{}", counted(count, thing)));
     format!("Imported {}{}\n", counted(imported.turns, "turn"), others.collect::<String>())
+}
+
+pub fn migrated(it: &Migrated, is_dry_run: bool) -> String {
+    let brought = [
+        (it.facts, "fact"),
+        (it.episodes, "episode"),
+        (it.learnings, "learning"),
+        (it.links, "link"),
+        (it.pending_turns, "pending turn"),
+    ];
+    format!(
+        "{} {}.\nNormalised {} and {}; left out {} and {} that memd has, or has forgotten.\n",
+        if is_dry_run { "Would bring in" } else { "Brought in" },
+        brought.map(|(count, thing)| counted(count, thing)).join(", "),
+        counted(it.facts_migrated + it.episodes_migrated + it.learnings_migrated, "memory"),
+        counted(it.links_mapped, "link"),
+        counted(it.orphan_links_pruned, "orphan link"),
+        counted(it.skipped, "memory"),
+    )
 }
 
 pub fn dangling_links(imported: &Imported) -> String {

@@ -3,6 +3,7 @@
 use super::{counted, lines};
 use crate::engine::Spending;
 use crate::store::snapshots::Snapshot;
+use crate::text::one_line;
 use crate::upkeep::Report;
 use crate::upkeep::restore::Restored;
 
@@ -83,5 +84,8 @@ pub fn usage(spending: &Spending) -> String {
         )
     });
     let today = format!("Spent today: {} of {} tokens", spending.spent_today, spending.daily_cap);
-    lines([heading].into_iter().chain(days).chain([today]))
+    let tools = spending.tools.iter().map(|it| {
+        format!("{:24}  {:6} succeeded  {:6} failed", one_line(&it.tool), it.successes, it.failures)
+    });
+    lines([heading].into_iter().chain(days).chain([today]).chain(tools))
 }

@@ -152,7 +152,8 @@ CREATE TABLE transcripts (
     is_understood INTEGER, -- NULL until the file has shown something
     is_internal INTEGER NOT NULL,
     is_payload_off_record INTEGER NOT NULL, -- in the latest exchange
-    is_transcript_off_record INTEGER NOT NULL
+    is_transcript_off_record INTEGER NOT NULL,
+    has_ended INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX transcripts_by_time ON transcripts (last_hook_ms);
 
