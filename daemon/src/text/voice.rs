@@ -82,7 +82,7 @@ pub fn is_one_off(sentence: &str) -> bool {
 
 pub fn is_about_money(text: &str) -> bool {
     const WORDS: &str = "salary, income, mortgage, rent, loan, debt, pension, savings, iban, taxes, tax return, \
-        bank account, credit card, etf, gehalt, miete, hypothek, kredit, rente, steuern, eur, usd, chf, gbp, euros, dollars, francs";
+        bank account, credit card, etf, gehalt, miete, hypothek, kredit, rente, steuern, eur, usd, chf, gbp, euro, euros, dollars, francs";
     let has_sum = text.match_indices(['$', '€', '£', '¥']).any(|(at, sign)| {
         let is_digit = |c: char| c.is_ascii_digit();
         text[at + sign.len()..].trim_start().starts_with(is_digit)
