@@ -147,7 +147,7 @@ fn what_the_user_did_not_say_is_no_turn() {
         (host, payload)
     };
     let failure = json!({"hook_event_name": "PostToolUseFailure", "session_id": "c", "tool_name": "Bash", "error": "No rule"});
-    let injected = "<hook-context event=\"SessionStart\">\nOurs\n</hook-context>\n\nOnly this";
+    let injected = "<hook-context event=\"SessionStart\">\nOurs\n</hook-context>\n<active-goal>Ship</active-goal>\nOnly this";
     for (host, payload) in [
         with("codex", "agent_id", json!("a")),
         with("claude-code", "cursor_version", json!("3.2")),

@@ -10,6 +10,18 @@ use crate::capture::item::text_at;
 
 pub const ADAPTER: Adapter = command::adapter("reasonix", event);
 
+/// The host puts blocks before a prompt, ours among them. Their tags vary by release, but have a hyphen.
+fn spoken(text: &str) -> String {
+    let mut rest = text.trim_start();
+    while let Some(tag) = rest.strip_prefix('<').and_then(|rest| rest.split(['>', ' ']).next())
+        && let Some((_, after)) =
+            rest.split_once(&format!("</{tag}>")).filter(|_| tag.contains('-'))
+    {
+        rest = after.trim_start();
+    }
+    without_blocks(rest, &["execution-policy"])
+}
+
 fn event(call: &HookCall) -> Option<Event> {
     let payload = &call.payload;
     let (phase, text) = match command::event_name(call) {
@@ -20,8 +32,7 @@ fn event(call: &HookCall) -> Option<Event> {
         _ => return None,
     };
     let event = Event {
-        // What the start injected comes back inside the prompt.
-        text: text.map(|text| without_blocks(text, &["hook-context"])),
+        text: text.map(spoken),
         // It reads no other event's answer.
         takes_context: phase == Phase::Start,
         exchange: payload["turn"].to_string(),
