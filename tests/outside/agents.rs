@@ -16,6 +16,8 @@ pub struct Agent {
     pub program: &'static str,
     /// Its tool that runs a command, and that tool's argument.
     pub shell: (&'static str, &'static str),
+    /// What it calls memd's `search_memory`.
+    pub search: &'static str,
     /// The arguments that go on with its latest conversation.
     resume: &'static [&'static str],
     /// Points it at the model's address, and gives the arguments that go before the prompt.
@@ -25,6 +27,7 @@ pub struct Agent {
 pub const CLAUDE_CODE: Agent = Agent {
     name: "claude-code",
     program: "claude",
+    search: "mcp__memd__search_memory",
     shell: ("Bash", "command"),
     resume: &["--continue"],
     prepare: |_, command, url| {
@@ -35,6 +38,7 @@ pub const CLAUDE_CODE: Agent = Agent {
 const CODEX: Agent = Agent {
     name: "codex",
     program: "codex",
+    search: "mcp__memd.search_memory",
     shell: ("exec_command", "cmd"),
     resume: &["resume", "--last"],
     prepare: |_, command, url| {
@@ -60,6 +64,7 @@ const CODEX_OFFLINE: [&str; 4] = [
 const GEMINI: Agent = Agent {
     name: "gemini",
     program: "gemini",
+    search: "mcp_memd_search_memory",
     shell: ("run_shell_command", "command"),
     resume: &["--resume=latest"],
     prepare: |user, command, url| {
@@ -82,6 +87,7 @@ const GEMINI: Agent = Agent {
 const OPENCODE: Agent = Agent {
     name: "opencode",
     program: "opencode",
+    search: "memd_search_memory",
     shell: ("bash", "command"),
     resume: &["--continue"],
     prepare: |_, command, url| {
@@ -99,6 +105,7 @@ const OPENCODE: Agent = Agent {
 const PI: Agent = Agent {
     name: "pi",
     program: "pi",
+    search: "mcp__memd__search_memory",
     shell: ("bash", "command"),
     resume: &["--continue"],
     prepare: |user, command, url| {

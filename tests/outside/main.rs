@@ -10,6 +10,7 @@ mod model;
 #[path = "../support/mod.rs"]
 mod support;
 mod systemd;
+mod tools;
 
 use std::path::PathBuf;
 
