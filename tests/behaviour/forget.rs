@@ -181,3 +181,30 @@ fn a_reply_that_was_under_way_does_not_bring_it_back() {
     assert_eq!(user.shell().texts(&["list"]), ["A pet"]);
     assert_gone(&user, "quokka");
 }
+
+#[test]
+fn what_the_assistant_and_summaries_said_of_a_memory_goes_with_it() {
+    let user = Learner::new();
+    let fact = "My therapist is Dr Quillfeather";
+    let turns = [
+        ("user", "My therapist is Dr Quillfeather. What should I ask?"),
+        ("assistant", "Ask Quillfeather about sleep. Bring your notes."),
+    ];
+    user.hears("2026-01-01", &turns, json!({"facts": [entry("therapist", fact, fact, json!({}))]}));
+    let summary = json!({"summary": "The user must call their therapist, Dr Quillfeather."});
+    user.hears("2026-01-02", &[("user", "I need to call my therapist about the invoice")], summary);
+    user.ok(&["forget", "therapist"]);
+    assert_eq!(user.files_holding("Quillfeather"), [] as [std::path::PathBuf; 0]);
+    assert!(user.search("notes")[0].contains("Bring your notes."));
+}
+
+#[test]
+fn forgetting_a_project_does_not_bar_its_facts_from_another() {
+    let user = Learner::new();
+    let fact = "The tests run with cargo nextest";
+    let reply = json!({"facts": [entry("tests", fact, fact, json!({}))]});
+    user.hears_in(&user.repository("api"), "2026-01-01", &[("user", fact)], reply.clone());
+    user.ok(&["forget", "--project", "api", "--yes"]);
+    user.hears_in(&user.repository("web"), "2026-01-02", &[("user", fact)], reply);
+    assert_eq!(user.facts(), [fact]);
+}

@@ -199,3 +199,17 @@ fn a_later_denial_is_no_duplicate() {
         ["Deploying on Fridays is not allowed", "Deploying on Fridays is allowed"]
     );
 }
+
+#[test]
+fn a_question_that_was_often_asked_before_still_finds_its_answer() {
+    let user = User::new();
+    let (question, fact) =
+        ("Which port does the billing service use?", "The billing service listens on port 5001");
+    user.ok(&["add", fact]);
+    for round in 0..25 {
+        let asked = if round % 3 == 2 { "What port does billing use?" } else { question };
+        let injected = Chat::new(&user, &round.to_string(), &user.home())
+            .exchange(asked, &format!("Let me look that up for you, in file number {round}."));
+        assert!(injected.contains(fact), "{round}: {injected}");
+    }
+}

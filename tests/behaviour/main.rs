@@ -2,6 +2,7 @@
 
 mod agent_cli;
 mod agy;
+mod brief;
 mod capture;
 mod commands;
 mod daemon;
@@ -17,8 +18,10 @@ mod learning;
 mod mcp;
 mod meaning;
 mod moving_in;
+mod namespaces;
 mod off_record;
 mod pages;
+mod reconciling;
 mod replay;
 mod repository;
 mod scope;

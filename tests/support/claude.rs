@@ -47,6 +47,17 @@ impl<'a> Chat<'a> {
             .into()
     }
 
+    /// Returns the brief.
+    pub fn open(&self, source: &str) -> String {
+        context_of(&self.hook("SessionStart", json!({"source": source})))
+    }
+
+    /// Returns what was injected in answer.
+    pub fn fail(&self, command: &str, error: &str) -> String {
+        let call = json!({"tool_name": "Bash", "tool_input": {"command": command}, "error": error});
+        context_of(&self.hook("PostToolUseFailure", call))
+    }
+
     /// Returns what was injected.
     pub fn prompt(&self, text: &str) -> String {
         self.serial.set(self.serial.get() + 1);
@@ -55,7 +66,7 @@ impl<'a> Chat<'a> {
             json!({"prompt": text, "prompt_id": self.serial.get().to_string()}),
         );
         self.append(&self.line("user", json!(text)));
-        answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().into()
+        context_of(&answer)
     }
 
     pub fn reply(&self, text: &str) {
@@ -98,4 +109,8 @@ impl<'a> Chat<'a> {
             .write_all(text.as_bytes())
             .unwrap();
     }
+}
+
+fn context_of(answer: &Value) -> String {
+    answer["hookSpecificOutput"]["additionalContext"].as_str().unwrap_or_default().into()
 }

@@ -24,6 +24,8 @@ pub enum Phase {
     /// A tool call has failed.
     Failure,
     Stop,
+    /// The conversation is over.
+    End,
     Other,
 }
 
@@ -53,7 +55,7 @@ impl Event {
             && match event.phase {
                 Phase::Start | Phase::Compacted => adapter.injects_at_start,
                 Phase::Prompt | Phase::Failure => true,
-                Phase::Stop | Phase::Other => false,
+                Phase::Stop | Phase::End | Phase::Other => false,
             };
         Some(event)
     }

@@ -16,8 +16,19 @@ use crate::store::Store;
 /// A change to what a conversation's model has in its context.
 #[derive(Clone, Debug)]
 pub enum Note {
-    Injected { conversation: Uid, record: Uid, tokens: u32 },
-    Compacted { conversation: Uid },
+    Injected {
+        conversation: Uid,
+        record: Uid,
+        tokens: u32,
+    },
+    /// A brief has shown its beginning, so a prompt that it fits still gets it.
+    Glimpsed {
+        conversation: Uid,
+        record: Uid,
+    },
+    Compacted {
+        conversation: Uid,
+    },
 }
 
 pub struct Inbox {

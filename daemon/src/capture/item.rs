@@ -14,6 +14,7 @@ const TARGET_KEYS: &[&str] =
 /// What hosts wrap around or add to a tool's output.
 const OUTPUT_TAGS: &[&str] = &["system-reminder", "hook_context"];
 
+#[derive(Clone)]
 pub(super) enum Item {
     Message(Message),
     ToolCall(ToolCall),
@@ -25,6 +26,7 @@ pub(super) enum Item {
     Folder(String),
 }
 
+#[derive(Clone)]
 pub(super) struct Message {
     /// The same wherever the host repeats this message, as in a forked conversation.
     pub id: String,

@@ -1,5 +1,6 @@
 //! Past transcripts of any host, cut into stretches that are stored as live capture would store them.
 
+use std::collections::BTreeMap;
 use std::io::{BufReader, Read};
 use std::path::Path;
 
@@ -52,7 +53,35 @@ impl Stretch {
         terms: &Terms,
         state: &mut Transcript,
     ) -> Result<u64> {
-        let conversation = conversation(&terms.namespace, self.host, &self.conversation);
+        let namespace_at =
+            |folder: &str| locator.namespace_at(folder.as_ref(), &batch.config, &terms.namespace);
+        let (own, mut added) = (namespace_at(self.folder()), 0);
+        let visited = self.items.iter().filter_map(|item| match item {
+            Item::Message(message) => message.folder.as_ref(),
+            Item::Folder(folder) => Some(folder),
+            _ => None,
+        });
+        let others: BTreeMap<_, _> =
+            visited.chain([&self.folders.1]).map(|folder| (namespace_at(folder), folder)).collect();
+        // Each namespace that the conversation has moved into takes what was said there.
+        for (namespace, folder) in others.into_iter().filter(|&(namespace, _)| namespace != own) {
+            let conversation = conversation(namespace, self.host, &self.conversation);
+            let state = Transcript {
+                conversation: batch.store.ensure_conversation(&conversation)?,
+                folder: folder.clone(),
+                ..Transcript::default()
+            };
+            let sitting = Sitting::open(
+                batch,
+                locator,
+                &conversation,
+                state,
+                Some((&self.folders.1, terms.time_ms)),
+            )?;
+            added += sitting.import(self.items.clone(), terms.is_to_distil)?.0;
+        }
+
+        let conversation = conversation(own, self.host, &self.conversation);
         // The state of live capture is left alone, as the conversation may still be going on.
         if !self.is_sequel {
             let row = batch.store.ensure_conversation(&conversation)?;
@@ -71,9 +100,9 @@ impl Stretch {
             state.clone(),
             Some((&folder, terms.time_ms)),
         )?;
-        let added;
-        (added, *state) = sitting.import(self.items, terms.is_to_distil)?;
-        Ok(added)
+        let added_here;
+        (added_here, *state) = sitting.import(self.items, terms.is_to_distil)?;
+        Ok(added + added_here)
     }
 }
 

@@ -12,9 +12,9 @@ use tracing::warn;
 
 use super::inbox::{Inbox, Note};
 use super::sitting::{Sitting, keep_out};
-use super::{Event, Phase, adapter, conversation};
+use super::{Adapter, Event, Phase, adapter, conversation};
 use crate::config::Config;
-use crate::model::Actor;
+use crate::model::{Actor, Conversation};
 use crate::project::Locator;
 use crate::store::{RowId, Transcript, Usage};
 use crate::write::{Batch, Desk};
@@ -46,7 +46,10 @@ impl Recorder {
                     Note::Injected { conversation, record, tokens } => {
                         let usage = Usage { injected_tokens: tokens.into(), ..Usage::default() };
                         batch.store.add_usage(batch.now.date(), usage)?;
-                        batch.store.add_injection(conversation, record, tokens)
+                        batch.store.add_injection(conversation, record, Some(tokens))
+                    }
+                    Note::Glimpsed { conversation, record } => {
+                        batch.store.add_injection(conversation, record, None)
                     }
                     Note::Compacted { conversation } => batch.store.clear_injections(conversation),
                 })?;
@@ -85,13 +88,26 @@ impl Recorder {
         })
     }
 
+    /// In the namespace that the event's folder is mapped to.
+    pub fn conversation_of(
+        &self,
+        host: &Adapter,
+        call: &HookCall,
+        event: &Event,
+        config: &Config,
+    ) -> Conversation {
+        let namespace =
+            self.locator.namespace_at(event.folder.as_ref(), config, &call.caller.namespace);
+        conversation(namespace, host, &event.conversation)
+    }
+
     fn take_call(&self, batch: &Batch, call: &HookCall) -> Result<Option<RowId>> {
         let Some((host, event)) =
             adapter(&call.host).and_then(|host| Some((host, Event::of(host, call)?)))
         else {
             return Ok(None);
         };
-        let conversation = conversation(&call.caller.namespace, host, &event.conversation);
+        let conversation = self.conversation_of(host, call, &event, &batch.config);
         let row = batch.store.ensure_conversation(&conversation)?;
         if let Some(chat) = &call.caller.chat {
             batch.store.set_conversation_chat(row, chat)?;
@@ -107,6 +123,7 @@ impl Recorder {
         let mut state = batch.store.transcript(row)?.unwrap_or_else(new);
         state.last_hook_ms = state.last_hook_ms.max(call.time_ms);
         state.has_stopped |= event.phase == Phase::Stop;
+        state.has_ended = event.phase == Phase::End;
         state.path = event
             .transcript
             .as_ref()

@@ -7,6 +7,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use memd_proto::message::DEFAULT_NAMESPACE;
 use memd_proto::redact::Redacted;
 
 use super::clean::is_internal_prompt;
@@ -36,6 +37,8 @@ pub struct Sitting<'a> {
     tools: Option<Vec<ToolCall>>,
     injected: Option<Gist>,
     is_kept_out: bool,
+    /// The latest message belongs to another namespace.
+    is_elsewhere: bool,
     /// For each role: the transcript has shown every turn, so none of its messages can have a twin.
     is_caught_up: [bool; 2],
     added: u64,
@@ -66,6 +69,7 @@ impl<'a> Sitting<'a> {
             tools: None,
             injected: None,
             is_kept_out: batch.store.is_forgotten(kept_out_sign(conversation), None)?,
+            is_elsewhere: false,
             is_caught_up: [false; 2],
             added: 0,
         })
@@ -131,7 +135,7 @@ impl<'a> Sitting<'a> {
 
     fn take_tool(&mut self, call: ToolCall, source: Source) -> Result<()> {
         // It would be noted on the last turn that was on the record.
-        if self.is_kept_out || self.state.is_off_record[source as usize] {
+        if self.is_kept_out || self.is_elsewhere || self.state.is_off_record[source as usize] {
             return Ok(());
         }
         let tools = self.tools()?;
@@ -150,6 +154,11 @@ impl<'a> Sitting<'a> {
         if self.state.is_internal {
             return Ok(());
         }
+        self.is_elsewhere =
+            self.is_in_other_namespace(message.folder.as_deref().unwrap_or(&self.folder));
+        if self.is_elsewhere {
+            return self.move_to(None);
+        }
         self.state.is_off_record[source as usize] &= message.role == Role::Assistant;
         let store = self.batch.store;
         let uid = Uid::derived(&[
@@ -163,7 +172,7 @@ impl<'a> Sitting<'a> {
         if let Some((row, turn, conversation)) = store.sighted_turn(uid)? {
             if conversation != self.row {
                 // A fork has its parent's turns in its context.
-                store.add_injection(self.conversation.uid, turn, 0)?;
+                store.add_injection(self.conversation.uid, turn, Some(0))?;
             }
             return self.complete(row, &text);
         }
@@ -207,6 +216,16 @@ impl<'a> Sitting<'a> {
         self.added += u64::from(row.is_some());
         row.map_or(Ok(()), |row| store.add_sighting(uid, row, source))?;
         self.move_to(row)
+    }
+
+    /// A conversation that moves between mapped folders is one in each namespace, with the messages said there.
+    fn is_in_other_namespace(&self, folder: &str) -> bool {
+        let mapped = |folder: &str| {
+            self.locator.namespace_at(folder.as_ref(), &self.batch.config, DEFAULT_NAMESPACE)
+        };
+        let own = self.conversation.namespace.as_str();
+        let was_asked_for = own != DEFAULT_NAMESPACE && own != mapped(&self.state.folder);
+        !was_asked_for && own != mapped(folder)
     }
 
     /// If the turn is off the record, leaves a tombstone, so that no later read or fork brings it in.

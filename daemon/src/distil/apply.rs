@@ -1,20 +1,21 @@
 //! Applying the LLM's reply to a batch, in one transaction.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use memd_proto::redact::Redacted;
 use serde::Serialize;
 
-use super::check::{self, has_only_numbers_of};
+use super::check::{self, Flaw, has_only_numbers_of};
 use super::prompt::Work;
 use super::quote::Quote;
 use super::reconcile::{Case, Verdict};
 use super::reply::{Claim, Extraction, Intent};
 use crate::model::{Details, End, Link, Memory, Origin, summary_name};
-use crate::store::StoredTurn;
+use crate::store::{Store, StoredTurn};
 use crate::text::{Gist, clipped};
 use crate::write::Batch;
 
-pub const DROPPED_CLAIMS: &str = "dropped claims";
 const MAX_SUMMARY_BYTES: usize = 1200;
 
 #[derive(Clone, Copy, Debug, Default, Serialize)]
@@ -47,21 +48,40 @@ impl Outcome {
         self.added + self.updated + self.held > 0
     }
 
-    fn count(&mut self, verdict: Verdict) {
+    fn count(&mut self, store: &Store, verdict: Verdict) -> Result<()> {
         match verdict {
             Verdict::Added => self.added += 1,
             Verdict::Updated => self.updated += 1,
             Verdict::Held => self.held += 1,
-            Verdict::Dropped => self.dropped += 1,
+            Verdict::Dropped(flaw) => {
+                self.dropped += 1;
+                store
+                    .set_setting(&counter(flaw), store.setting(&counter(flaw))?.unwrap_or(0) + 1)?;
+            }
             Verdict::Known => {}
         }
+        Ok(())
     }
+}
+
+fn counter(flaw: Flaw) -> String {
+    format!("dropped: {}", flaw.name())
+}
+
+/// How many claims have ever been dropped, by why.
+pub fn dropped_claims(store: &Store) -> Result<BTreeMap<&'static str, u32>> {
+    Flaw::ALL
+        .iter()
+        .filter_map(|&flaw| {
+            store.setting(&counter(flaw)).transpose().map(|count| Ok((flaw.name(), count?)))
+        })
+        .collect()
 }
 
 /// The turns leave the queue in the transaction that stores their memories, so a batch counts exactly once.
 pub fn apply(batch: &Batch, work: &Work, extraction: &Extraction) -> Result<Outcome> {
     let mut outcome = Outcome::default();
-    let mut turns = Vec::new();
+    let mut turns: Vec<_> = work.earlier.iter().cloned().collect();
     for stored in &work.turns {
         if batch.store.dequeue(stored.row)? {
             outcome.turns += 1;
@@ -75,34 +95,26 @@ pub fn apply(batch: &Batch, work: &Work, extraction: &Extraction) -> Result<Outc
     let applier = Applier { batch, work, turns: &turns, material: question.material() };
 
     for (id, quotes) in &extraction.retractions {
-        outcome.count(applier.retract(id, quotes)?);
+        outcome.count(batch.store, applier.retract(id, quotes)?)?;
     }
     let mut checked = Vec::new();
     for claim in &extraction.claims {
         match check::memory_of(batch.store, claim, &turns, applier.material)? {
-            Some(memory)
-                if !batch.store.is_forgotten(memory.uid, Some(memory.fingerprint()))? =>
-            {
-                checked.push((claim, memory))
-            }
-            _ => outcome.count(Verdict::Dropped),
+            Ok(memory) => checked.push((claim, memory)),
+            Err(flaw) => outcome.count(batch.store, Verdict::Dropped(flaw))?,
         }
     }
     checked.sort_by_key(|(_, memory)| memory.time);
     for (claim, memory) in checked {
         let targets = applier.targets(claim, &memory)?;
-        outcome.count(
-            Case { batch, known: &work.known, intent: claim.intent, targets }.decide(memory)?,
-        );
+        let verdict =
+            Case { batch, known: &work.known, intent: claim.intent, targets }.decide(memory)?;
+        outcome.count(batch.store, verdict)?;
     }
     for link in &extraction.links {
         outcome.links += u32::from(applier.link(link)?);
     }
     applier.summarise(&extraction.summary)?;
-    if outcome.dropped > 0 {
-        let earlier = batch.store.setting(DROPPED_CLAIMS)?.unwrap_or(0);
-        batch.store.set_setting(DROPPED_CLAIMS, earlier + outcome.dropped)?;
-    }
     Ok(outcome)
 }
 
@@ -174,7 +186,7 @@ impl Applier<'_> {
                 && (quote.origin == Origin::User
                     || !old.origin.is_users_word() && !old.is_protected())
         }) else {
-            return Ok(Verdict::Dropped);
+            return Ok(Verdict::Dropped(Flaw::NoQuote));
         };
         self.batch.because("called wrong in a conversation");
         let rationale =
@@ -212,10 +224,18 @@ impl Applier<'_> {
             return Ok(());
         }
         let text = Redacted::trusted(clipped(text, MAX_SUMMARY_BYTES).into_owned());
+        // It may have taken a name from a known memory, and must then go with that.
+        let said = Gist::of(
+            &self.turns.iter().map(|stored| &*stored.turn.text).collect::<Vec<_>>().join("\n"),
+        );
+        let sources = self.work.known.iter().filter(|known| {
+            Gist::of(&known.full_text()).telling(|stem| !said.has(stem)).occurs_in(&text)
+        });
         let fresh = Memory {
             project: turn.project,
             name: Some(Redacted::trusted(summary_name(turn.conversation))),
             confidence: 0.6,
+            sources: sources.map(|known| known.uid).collect(),
             machine: turn.machine.clone(),
             branch: turn.branch.clone(),
             ..Memory::new(

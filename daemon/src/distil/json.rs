@@ -43,11 +43,12 @@ pub fn answer(reply: &str, keys: &[&str]) -> Result<Value, Failure> {
     let objects = starts.take(MAX_ATTEMPTS).filter_map(|rest| {
         serde_json::Deserializer::from_str(rest).into_iter::<Value>().next()?.ok()
     });
+    let has_no_lists = |whole: &Map<_, _>| whole.keys().all(|key: &String| keys.contains(&&**key));
     // A model may show the empty form before it fills it in.
     objects
         .filter(|object| keys.iter().any(|key| object[key].is_array()))
         .max_by_key(text_bytes)
-        .or_else(|| (answer == "{}").then(|| json!({})))
+        .or_else(|| serde_json::from_str(answer).ok().filter(has_no_lists).map(Value::Object))
         .ok_or_else(|| Failure::of_reply("the LLM's reply held no complete JSON answer"))
 }
 

@@ -13,6 +13,7 @@ mod schedule;
 mod telegram;
 mod tending;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
@@ -20,7 +21,7 @@ use jiff::civil::Time;
 use tokio::sync::{Mutex, Notify, watch};
 use tracing::{info, warn};
 
-pub use apply::{DROPPED_CLAIMS, Outcome};
+pub use apply::{Outcome, dropped_claims};
 
 use crate::config::{Clock, Config};
 use crate::llm::{self, Failure, Trouble};
@@ -42,6 +43,8 @@ pub struct Distiller {
     /// Held for a call, so that the timer, `flush` and upkeep never ask about the same thing.
     turn: Mutex<()>,
     holds: parking_lot::Mutex<Holds>,
+    /// Pages that the LLM was asked for in vain, which wait for upkeep or `flush`.
+    unwritten: parking_lot::Mutex<BTreeSet<pages::Address>>,
 }
 
 /// When a namespace's pending turns will next be tried, and what keeps them if not the quiet spell.
@@ -61,6 +64,7 @@ impl Distiller {
             messenger,
             turn: Mutex::new(()),
             holds: Default::default(),
+            unwritten: Default::default(),
         }
     }
 
@@ -93,9 +97,11 @@ impl Distiller {
                     Ok(Some(outcome)) => total += outcome,
                     Ok(None) => break,
                     Err(cause) => {
-                        down.extend(
-                            (cause.trouble != Trouble::Reply).then(|| waiting.namespace.clone()),
-                        );
+                        // One that has failed before may simply be a bad batch.
+                        let is_down = cause.trouble != Trouble::Reply
+                            || waiting.retry.is_none()
+                                && self.holds.lock().is_failing(&waiting.namespace);
+                        down.extend(is_down.then(|| waiting.namespace.clone()));
                         failure = Some(cause);
                         break;
                     }
@@ -236,10 +242,7 @@ impl Distiller {
                 self.holds.lock().note_cap(!is_urgent, hold);
                 return Ok(());
             }
-            Trouble::Outage | Trouble::Unreachable => {
-                self.holds.lock().note_outage(&waiting.namespace, failure, now_ms)
-            }
-            Trouble::Reply => {}
+            _ => self.holds.lock().note_failure(&waiting.namespace, failure, now_ms),
         }
         let (retry, conversation) = (
             schedule::after_failure(waiting.retry.as_ref(), failure, now_ms),

@@ -21,6 +21,8 @@ const MAX_FAILED_TOOLS: usize = 4;
 pub struct Work {
     /// Never empty, and all of one project.
     pub turns: Vec<StoredTurn>,
+    /// The turn before them, which they may answer.
+    pub earlier: Option<StoredTurn>,
     pub known: Vec<Memory>,
     pub summary: Option<Memory>,
     /// `None` if the turns are not worth a token.
@@ -62,12 +64,21 @@ impl Work {
 
     fn of(desk: &Desk, turns: Vec<StoredTurn>) -> Result<Self> {
         let (first, erasures) = (&turns[0], desk.erasures);
-        let told = worth_telling(&turns);
+        let earlier = desk.store.turns_preceding(first, 1)?.pop();
+        let earlier = earlier.filter(|it| {
+            it.turn.project == first.turn.project && !it.turn.is_wrong && !it.turn.is_echo
+        });
+        let told = worth_telling(earlier.as_ref().map(|it| &it.turn), &turns);
         if told.is_empty() {
-            return Ok(Self { turns, known: Vec::new(), summary: None, question: None, erasures });
+            return Ok(Self {
+                turns,
+                earlier,
+                known: Vec::new(),
+                summary: None,
+                question: None,
+                erasures,
+            });
         }
-        let mut earlier = desk.store.turns_preceding(first, 1)?;
-        earlier.retain(|it| it.turn.project == first.turn.project && !it.turn.is_wrong);
         let summaries = desk.store.summaries(&first.namespace, first.turn.conversation)?;
         let summary =
             summaries.into_iter().find(|it| it.is_current() && it.project == first.turn.project);
@@ -82,17 +93,17 @@ impl Work {
             .replace("{topics}", &taxonomy::categories(Kind::Episode).join(", "))
             .replace("{learning_categories}", &taxonomy::categories(Kind::Learning).join(", "))
             .replace("{relations}", &taxonomy::relations().collect::<Vec<_>>().join(", "));
-        let earlier = earlier.iter().map(|it| json!({"role": it.turn.role, "earlier": true, "text": ends_of(&it.turn.text, 600)}));
+        let before = earlier.iter().map(|it| json!({"role": it.turn.role, "earlier": true, "text": ends_of(&it.turn.text, 600)}));
         let sections = [
             (
                 "Known memories",
                 known.iter().map(|memory| json::shown(memory, &memory.label())).collect(),
             ),
             ("Summary so far", summary.iter().map(|summary| json!(summary.text)).collect()),
-            ("Conversation", earlier.chain(told.into_iter().map(line)).collect()),
+            ("Conversation", before.chain(told.into_iter().map(line)).collect()),
         ];
         let question = Some(Question::new(&instructions, &sections, reply::schema()));
-        Ok(Self { turns, known, summary, question, erasures })
+        Ok(Self { turns, earlier, known, summary, question, erasures })
     }
 
     pub fn first(&self) -> &StoredTurn {
@@ -101,7 +112,7 @@ impl Work {
 }
 
 /// Without small talk and the replies to it, and without a bare "ok" that no long reply stands next to.
-fn worth_telling(turns: &[StoredTurn]) -> Vec<&Turn> {
+fn worth_telling<'a>(earlier: Option<&'a Turn>, turns: &'a [StoredTurn]) -> Vec<&'a Turn> {
     const CHATTY_BYTES: usize = 400;
     let mut told = Vec::new();
     let exchanges = turns.chunk_by(|_, next| next.turn.role == Role::Assistant);
@@ -114,7 +125,8 @@ fn worth_telling(turns: &[StoredTurn]) -> Vec<&Turn> {
         };
         let turns = exchange.iter().map(|stored| &stored.turn).filter(|turn| !turn.is_wrong);
         // A "yes" to a question is an answer.
-        let answers = !is_chat && told.last().is_some_and(|last: &&Turn| last.text.ends_with('?'));
+        let answers = !is_chat
+            && told.last().copied().or(earlier).is_some_and(|last| last.text.ends_with('?'));
         if answers || turns.clone().any(says_much) {
             told.extend(turns);
         }

@@ -54,6 +54,13 @@ impl<'a> Quote<'a> {
         }
     }
 
+    pub fn is_cut_from_negation(&self) -> bool {
+        voice::ends_in_negation(
+            &self.turn.text[self.turn.text.floor_char_boundary(self.words.start.saturating_sub(60))
+                ..self.words.start],
+        )
+    }
+
     pub fn sentence(&self) -> &'a str {
         &self.turn.text[sentences::around(&self.turn.text, self.words.clone())]
     }

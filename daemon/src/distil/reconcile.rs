@@ -3,6 +3,7 @@
 use anyhow::Result;
 use memd_proto::redact::Redacted;
 
+use super::check::Flaw;
 use super::reply::Intent;
 use crate::model::{Age, Edge, End, Link, Memory, Origin, Standing, taxonomy};
 use crate::text::{Gist, voice};
@@ -17,7 +18,7 @@ pub enum Verdict {
     Updated,
     /// It waits in the review list.
     Held,
-    Dropped,
+    Dropped(Flaw),
     /// It is known, and this is no further support.
     Known,
 }
@@ -71,6 +72,17 @@ impl Case<'_> {
             return Ok(verdict);
         }
 
+        // What the user says about themselves was global before, wherever they now change it.
+        let is_personal = |old: &Memory| old.project.is_none() && voice::is_personal(&old.text);
+        let changes = matches!(self.intent, Some(Intent::Supersede | Intent::Merge))
+            && new.origin == Origin::User;
+        if changes
+            && self.targets.iter().any(is_personal)
+            && !voice::is_about_here(&new.text)
+            && voice::is_personal(&new.text)
+        {
+            (new.project, new.branch) = (None, None);
+        }
         // What holds in one project does not replace what holds everywhere.
         let (rivals, mut disputed): (Vec<_>, _) =
             std::mem::take(&mut self.targets).into_iter().partition(|old| {
@@ -79,11 +91,17 @@ impl Case<'_> {
             });
         disputed.retain(|_| matches!(self.intent, Some(Intent::Contradict | Intent::Supersede)));
         let Some(latest) = rivals.iter().max_by_key(|old| old.time) else {
+            disputed.extend(self.unseen_rival(&new)?);
             return self.add(new, &disputed);
         };
         inherit(&mut new, &rivals);
         self.free_name(&mut new, &rivals)?;
-        if self.intent == Some(Intent::Merge) {
+        // A merge that loses a number is a change.
+        let kept = new.full_text();
+        let is_kept = |old: &Memory| {
+            voice::numbers(&old.text).all(|number| voice::numbers(&kept).any(|it| it == number))
+        };
+        if self.intent == Some(Intent::Merge) && rivals.iter().all(is_kept) {
             self.batch.because("merged with what adds to it");
             self.batch.supersede(&rivals, &merged(new, &rivals))?;
         } else if new.time < latest.time
@@ -161,7 +179,7 @@ impl Case<'_> {
         if self.targets.is_empty()
             && self.known.iter().any(|known| gist.is_echo_of(&Gist::of(&known.full_text())))
         {
-            return Ok(Some(Verdict::Dropped));
+            return Ok(Some(Verdict::Dropped(Flaw::Overruled)));
         }
         if self.targets.iter().any(Memory::is_protected) {
             self.batch.because("held for review: it would change a protected memory");
@@ -169,7 +187,34 @@ impl Case<'_> {
             inherit(&mut proposal, &self.targets);
             return self.batch.propose(&self.targets, &proposal).map(|()| Some(Verdict::Held));
         }
-        Ok(self.targets.iter().any(|old| old.origin.is_users_word()).then_some(Verdict::Dropped))
+        Ok(self
+            .targets
+            .iter()
+            .any(|old| old.origin.is_users_word())
+            .then_some(Verdict::Dropped(Flaw::Overruled)))
+    }
+
+    /// A private memory on the same matter, with another number. The LLM is shown none of those from inside a project.
+    fn unseen_rival(&self, new: &Memory) -> Result<Option<Memory>> {
+        if new.project.is_some()
+            || !taxonomy::is_private(&new.category)
+            || new.origin != Origin::User
+        {
+            return Ok(None);
+        }
+        let matter = |memory: &Memory| {
+            Gist::of(&memory.text).telling(|stem| !stem.contains(|c: char| c.is_ascii_digit()))
+        };
+        let has_number = |memory: &Memory| voice::numbers(&memory.text).next().is_some();
+        Ok(self.batch.store.current_memories_of(new.kind())?.into_iter().find(|old| {
+            (&old.namespace, old.project, &old.category) == (&new.namespace, None, &new.category)
+                && old.time < new.first_said()
+                && self.known.iter().all(|known| known.uid != old.uid)
+                && has_number(old)
+                && has_number(new)
+                && matter(old).share_in(&matter(new)).min(matter(new).share_in(&matter(old)))
+                    >= 0.75
+        }))
     }
 
     fn add(&self, mut new: Memory, disputed: &[Memory]) -> Result<Verdict> {

@@ -55,8 +55,11 @@ pub struct Claim {
 }
 
 pub fn parse(reply: &str) -> Result<Extraction, Failure> {
-    let keys: Vec<_> =
-        LISTS.iter().map(|&(_, list, _)| list).chain(["retractions", "entity_links"]).collect();
+    let keys: Vec<_> = LISTS
+        .iter()
+        .map(|&(_, list, _)| list)
+        .chain(["retractions", "entity_links", "summary"])
+        .collect();
     let answer = json::answer(reply, &keys)?;
     let claims = LISTS.iter().flat_map(|&(kind, list, fields)| {
         items(&answer, list).map(move |item| claim(item, kind, fields))

@@ -5,10 +5,12 @@ use std::time::Duration;
 use foldhash::HashMap;
 
 use crate::config::Distil;
-use crate::llm::Failure;
+use crate::llm::{Failure, Trouble};
 use crate::model::DAY_MS;
 use crate::store::{Retry, Waiting};
 
+const FAILURES_IN_A_ROW: u32 = 3;
+const LONGEST_DOUBT_MS: i64 = 30 * 60_000;
 const FIRST_RETRY_MS: i64 = 1000;
 const LONGEST_RETRY_MS: i64 = 6 * 3_600_000;
 
@@ -38,13 +40,23 @@ impl Holds {
             .max_by_key(|hold| hold.until_ms)
     }
 
-    pub fn note_outage(&mut self, namespace: &str, failure: &Failure, now_ms: i64) {
+    /// A failure that may be one batch's fault holds the others up only when it keeps coming, and never for long.
+    pub fn note_failure(&mut self, namespace: &str, failure: &Failure, now_ms: i64) {
         let failures = self.outages.get(namespace).map_or(0, |(failures, _)| *failures) + 1;
-        let hold = Hold {
-            until_ms: now_ms + back_off_ms(failures, failure.retry_after),
-            cause: failure.cause.clone(),
+        let pause_ms = match failure.trouble {
+            Trouble::Reply if failures <= FAILURES_IN_A_ROW => 0,
+            Trouble::Reply => back_off_ms(failures - FAILURES_IN_A_ROW, None).min(LONGEST_DOUBT_MS),
+            _ => back_off_ms(failures, failure.retry_after),
         };
-        self.outages.insert(namespace.into(), (failures, hold));
+        self.outages.insert(
+            namespace.into(),
+            (failures, Hold { until_ms: now_ms + pause_ms, cause: failure.cause.clone() }),
+        );
+    }
+
+    /// Whether so many calls in a row have failed that the next would too.
+    pub fn is_failing(&self, namespace: &str) -> bool {
+        self.outages.get(namespace).is_some_and(|(failures, _)| *failures > 2 * FAILURES_IN_A_ROW)
     }
 
     pub fn note_success(&mut self, namespace: &str) {

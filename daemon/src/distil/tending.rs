@@ -6,7 +6,7 @@ use tracing::warn;
 
 use super::consolidate::{self, Consolidated, Groups};
 use super::{Distiller, pages, schedule};
-use crate::llm::{self, Failure, Question};
+use crate::llm::{self, Failure, Question, Trouble};
 use crate::model::Actor;
 
 /// For one upkeep. What is left is looked at in the next.
@@ -27,6 +27,11 @@ impl Distiller {
         let (config, mut written) = (self.config(), 0);
         let mut due = self.writer.run(move |desk| pages::due(&desk.store, with_new)).await?;
         due.retain(|(namespace, ..)| config.llm(namespace).is_some());
+        {
+            let mut unwritten = self.unwritten.lock();
+            unwritten.retain(|address| !with_new && due.contains(address));
+            due.retain(|address| unwritten.insert(address.clone()));
+        }
         while !due.is_empty() {
             let drafts;
             (drafts, due) = self
@@ -44,7 +49,10 @@ impl Distiller {
                 .await?
             {
                 Ok(answer) => answer,
-                Err(failure) => return Ok((written, Some(failure))),
+                Err(failure) => {
+                    self.unwritten.lock().retain(|_| failure.trouble == Trouble::Reply);
+                    return Ok((written, Some(failure)));
+                }
             };
             written += self
                 .writer
@@ -53,7 +61,12 @@ impl Distiller {
                 })
                 .await?;
         }
-        Ok((written, None))
+        let left = self.writer.run(|desk| pages::due(&desk.store, false)).await?;
+        self.unwritten.lock().retain(|address| left.contains(address));
+        let failure = Failure::of_reply(
+            "the LLM left out a page, or put a number in it that its memories lack",
+        );
+        Ok((written, (!self.unwritten.lock().is_empty()).then_some(failure)))
     }
 
     /// A rehearsal only counts what the LLM would be asked about.

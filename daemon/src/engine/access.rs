@@ -9,10 +9,11 @@ impl Engine {
     /// The caller, in the namespace that its folder is mapped to.
     pub fn admit(&self, mut caller: Caller) -> Caller {
         let config = self.config();
-        if !config.namespaces.is_empty() {
-            caller.namespace =
-                self.place(&caller.folder).namespace(&config, &caller.namespace).into();
-        }
+        caller.namespace = self
+            .recorder
+            .locator
+            .namespace_at(caller.folder.as_ref(), &config, &caller.namespace)
+            .into();
         caller
     }
 

@@ -85,8 +85,8 @@ impl Engine {
             }
         }
         for list in [&mut pins, &mut found] {
-            list.retain(|found| !found.outdated && !is_given(found.id));
             list.iter_mut().try_for_each(|found| add_correction(store, found))?;
+            list.retain(|found| !found.outdated && !is_given(found.id));
             self.annotate(store, view, place, list)?;
         }
         Ok(within(inside_frame(tokens), pins, found))
@@ -99,6 +99,7 @@ impl Engine {
         view: &View,
         place: &Place,
         error: &str,
+        tokens: usize,
         is_given: &dyn Fn(Uid) -> bool,
     ) -> Result<Vec<Found>> {
         let (index, weights, now) = (self.index.read(), self.weights.read(), self.clock.now());
@@ -111,14 +112,14 @@ impl Engine {
             now.ms,
         );
         let (gist, mut found) = (Gist::of(error).without_framing(), Vec::new());
-        // Without the tool and its target, which a symptom rarely names.
-        let message = Gist::of(error.split_once(": ").map_or(error, |(_, message)| message))
-            .without_framing();
+        // Without the tool and its target, which a symptom rarely names, and the words that any error has.
+        let message = error.split_once(": ").map_or(error, |(_, message)| message);
+        let message = Gist::of(message).telling(|stem| !matches!(stem, "exit" | "code" | "found"));
         for hit in hits.iter().take(2 * MAX_LESSONS) {
             let Some(memory) = store.memory(index.record(hit.record).row)? else { continue };
             let symptom = Gist::of(&memory.text).without_framing();
             let fits = symptom.share_in(&gist) >= SAME_SYMPTOM
-                || message.is_telling() && message.share_in(&symptom) >= SAME_SYMPTOM;
+                || message.len() >= 2 && message.share_in(&symptom) >= SAME_SYMPTOM;
             if fits
                 && !is_given(memory.uid)
                 && matches!(&memory.details, Details::Failure { resolution, .. } if !resolution.is_empty())
@@ -132,7 +133,7 @@ impl Engine {
         found.truncate(MAX_LESSONS);
         found.iter_mut().try_for_each(|found| add_correction(store, found))?;
         self.annotate(store, &view, place, &mut found)?;
-        Ok(found)
+        Ok(within(inside_frame(tokens), Vec::new(), found))
     }
 }
 

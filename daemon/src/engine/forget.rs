@@ -7,9 +7,10 @@ use serde::Serialize;
 
 use super::lookup::{Lookup, Record};
 use super::{Engine, Found};
-use crate::model::{Memory, Uid};
+use crate::model::{Actor, End, Memory, Uid};
 use crate::recall::Projects;
 use crate::text::fold::fold;
+use crate::write::{Batch, Desk};
 
 /// Of the records, for a person to look over.
 const MAX_SHOWN: usize = 30;
@@ -18,8 +19,11 @@ const MAX_SHOWN: usize = 30;
 pub struct Forgotten {
     /// Empty after a dry run.
     pub forgotten: Vec<Uid>,
+    /// With those that were made of the ones asked for.
     pub memories: usize,
     pub turns: usize,
+    /// Turns that stay, without a sentence.
+    pub cut_turns: usize,
     /// In a dry run, the first of those that would be erased.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub would_forget: Vec<Found>,
@@ -33,46 +37,71 @@ impl Engine {
             .as_ref()
             .map(|name| self.projects_named(&self.reader.lock(), caller, name))
             .transpose()?;
-        self.edit(caller, "forgotten by hand", move |batch, lookup| {
-            let records = choose(lookup, &forget, project)?;
-            let turns = records.iter().filter(|record| matches!(record, Record::Turn(_))).count();
-            let mut report = Forgotten {
-                forgotten: Vec::new(),
-                memories: records.len() - turns,
-                turns,
-                would_forget: Vec::new(),
-            };
-            if forget.dry_run {
-                report.would_forget = records.iter().take(MAX_SHOWN).map(Record::found).collect();
-                return Ok(report);
-            }
-            ensure!(
-                forget.yes || forget.ids.len() == 1,
-                "erasing {} record(s) needs --yes; --dry-run lists them",
-                records.len()
-            );
-            // Turns first, so that none is cut up only to be erased.
-            for record in records.iter().rev() {
-                match record {
-                    Record::Memory(memory) => batch.forget_memory(memory)?,
-                    Record::Turn(stored) => batch
-                        .store
-                        .turn(stored.row)?
-                        .map_or(Ok(()), |_| batch.forget_turn(stored))?,
-                }
-            }
-            for link in &if forget.ids.is_empty() { batch.store.links()? } else { Vec::new() } {
-                let names = [&link.source, &link.target].map(|end| end.key()).join(" ");
-                let is_chosen = project.is_some_and(|it| it.hold(link.project))
-                    || forget.query.as_ref().is_some_and(|query| Words::of(query).are_in(&names));
-                if is_chosen && link.namespace == lookup.namespace {
-                    batch.forget_link(link)?;
-                }
-            }
-            Ok(Forgotten { forgotten: records.iter().map(Record::uid).collect(), ..report })
-        })
-        .await
+        let (place, caller, is_dry_run) =
+            (self.place(&caller.folder), caller.clone(), forget.dry_run);
+        let work = move |batch: &Batch| {
+            erase(batch, &Lookup::of(batch.store, &caller, &place)?, &forget, project)
+        };
+        let run = move |desk: &mut Desk| match is_dry_run {
+            true => desk.rehearse(Actor::User, work),
+            false => desk.batch(Actor::User, "forgotten by hand", work),
+        };
+        self.writer.run(run).await
     }
+}
+
+fn erase(
+    batch: &Batch,
+    lookup: &Lookup,
+    forget: &Forget,
+    project: Option<Projects>,
+) -> Result<Forgotten> {
+    let records = choose(lookup, forget, project)?;
+    ensure!(
+        forget.yes || forget.dry_run || forget.ids.len() == 1,
+        "erasing {} record(s) needs --yes; --dry-run lists them",
+        records.len()
+    );
+    batch.erasure.borrow_mut().is_of_project = project.is_some();
+    // Turns first, so that none is cut up only to be erased.
+    for record in records.iter().rev() {
+        match record {
+            Record::Memory(memory) => batch.forget_memory(memory)?,
+            Record::Turn(stored) => {
+                batch.store.turn(stored.row)?.map_or(Ok(()), |_| batch.forget_turn(stored))?
+            }
+        }
+    }
+    // A link's bare name is text, too.
+    let words = forget.query.as_deref().map(Words::of);
+    for link in
+        &if project.is_some() || words.is_some() { batch.store.links()? } else { Vec::new() }
+    {
+        let names = [&link.source, &link.target].map(End::key).join(" ");
+        let is_chosen = project.is_some_and(|it| it.hold(link.project))
+            || words.as_ref().is_some_and(|it| it.are_in(&names));
+        if is_chosen && link.namespace == lookup.namespace {
+            batch.forget_link(link)?;
+        }
+    }
+
+    let erasure = batch.erasure.borrow();
+    let turns: Vec<_> = records.iter().filter(|record| matches!(record, Record::Turn(_))).collect();
+    let erased =
+        erasure.memories.iter().map(Found::of_memory).chain(turns.iter().map(|turn| turn.found()));
+    let (listed, erased): (Vec<_>, Vec<_>) = if forget.dry_run {
+        (erased.take(MAX_SHOWN).collect(), Vec::new())
+    } else {
+        (Vec::new(), erased.map(|it| it.id).collect())
+    };
+    Ok(Forgotten {
+        forgotten: erased,
+        memories: erasure.memories.len(),
+        turns: turns.len(),
+        cut_turns: erasure.cut_turns.len()
+            - turns.iter().filter(|turn| erasure.cut_turns.contains(&turn.uid())).count(),
+        would_forget: listed,
+    })
 }
 
 /// Memories first.

@@ -197,6 +197,9 @@ fn last_batch(lookup: &Lookup) -> Result<Vec<(Change, Option<Version>)>> {
             Some(step) => drop(undone.insert(step.to_owned())),
             None if change.actor == Actor::Upkeep || undone.contains(&change.step.short()) => {}
             None if change.subject == Subject::Turn && change.action == Action::Update => {}
+            // Pages and summaries are written unasked, and would keep getting in the way.
+            None if change.actor == Actor::Distiller
+                && !is_statement(lookup.store, change.record)? => {}
             None => last = is_seen(lookup.store, &change, lookup.here)?.then_some(change.batch),
         }
         Ok(last.is_none())
@@ -205,6 +208,10 @@ fn last_batch(lookup: &Lookup) -> Result<Vec<(Change, Option<Version>)>> {
     let mut changes = lookup.store.changes_under(lookup.namespace, (last, last))?;
     changes.retain(|(change, _)| !undone.contains(&change.step.short()));
     Ok(changes)
+}
+
+fn is_statement(store: &Store, record: Uid) -> Result<bool> {
+    Ok(store.memory_by_uid(record)?.is_some_and(|memory| !memory.kind().is_digest()))
 }
 
 /// Turns and summaries without a project are not global.

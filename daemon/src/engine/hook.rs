@@ -7,30 +7,30 @@ use memd_proto::spool::HookCall;
 use tracing::warn;
 
 use super::Engine;
-use super::inject::{Limits, block};
 use crate::capture::health::Silence;
 use crate::capture::{self, Adapter, Answer, Event, Note, Phase};
 use crate::model::Uid;
-use crate::text::token_estimate;
 
 /// A hook's answer, and what to remember once the host has it.
 pub struct Answered {
     pub output: String,
     notes: Vec<Note>,
+    /// Its repository may have changed.
+    folder_to_check: Option<String>,
 }
 
 impl Engine {
     /// An error means that the call is not kept, so the client must spool it.
     pub async fn hook(&self, caller: Caller, hook: &Hook) -> Result<Answered> {
-        let mut answered = Answered { output: EMPTY_ANSWER.into(), notes: Vec::new() };
+        let mut answered =
+            Answered { output: EMPTY_ANSWER.into(), notes: Vec::new(), folder_to_check: None };
         let adapter = capture::adapter(&hook.host).context("this memd does not know the host")?;
         let mut call =
             HookCall { is_answered: true, ..HookCall::new(hook, caller, self.clock.now_ms())? };
         let Some(event) = Event::of(adapter, &call) else { return Ok(answered) };
-        let conversation =
-            capture::conversation(&call.caller.namespace, adapter, &event.conversation).uid;
+        let conversation = self.recorder.conversation_of(adapter, &call, &event, &self.config());
         // Before this call is stored, which would hide the silence that came before it.
-        let warning = if self.is_start(adapter, &event, conversation) {
+        let warning = if self.is_start(adapter, &event, conversation.uid) {
             self.warnings_at_start(adapter, &call).await
         } else {
             String::new()
@@ -40,17 +40,18 @@ impl Engine {
         }
         self.recorder.inbox.journal(&call)?;
 
-        let mut context = String::new();
-        match event.phase {
-            Phase::Compacted => self.recorder.inbox.note([Note::Compacted { conversation }]),
-            Phase::Prompt if event.takes_context => {
-                match self.recall_for(adapter, &call, &event, conversation) {
-                    Ok(recalled) => (context, answered.notes) = recalled,
-                    Err(error) => warn!(cause = format!("{error:#}"), "recall failed"),
-                }
-            }
-            Phase::Start | Phase::Prompt | Phase::Failure | Phase::Stop | Phase::Other => {}
+        if event.phase == Phase::Compacted {
+            self.recorder.inbox.note([Note::Compacted { conversation: conversation.uid }]);
         }
+        let mut context = String::new();
+        if event.takes_context {
+            match self.context_for(adapter, &event, &conversation) {
+                Ok(recalled) => (context, answered.notes) = recalled,
+                Err(error) => warn!(cause = format!("{error:#}"), "recall failed"),
+            }
+        }
+        answered.folder_to_check =
+            matches!(event.phase, Phase::Start | Phase::Stop).then_some(event.folder);
         answered.output = adapter
             .answer(&call, &Answer { phase: event.phase, context: &context, warning: &warning });
         Ok(answered)
@@ -68,52 +69,11 @@ impl Engine {
             self.recorder.inbox.note(answered.notes);
         }
         self.has_mail.notify_one();
-    }
-
-    fn recall_for(
-        &self,
-        adapter: &Adapter,
-        call: &HookCall,
-        event: &Event,
-        conversation: Uid,
-    ) -> Result<(String, Vec<Note>)> {
-        let Some(prompt) =
-            event.prompt(adapter).filter(|prompt| !capture::is_internal_prompt(prompt))
-        else {
-            return Ok(Default::default());
-        };
-        let (settings, store) = (self.config().recall, self.reader.lock());
-        let found = store.atomically(|| {
-            let began_in = || store.conversation_folder(conversation).ok().flatten();
-            let place = self.recorder.locator.locate_moved(began_in, event.folder.as_ref());
-            let mut view = self.injection_view(&store, &call.caller.namespace, &place)?;
-            view.own_conversation = store.conversation_row(conversation)?;
-            let given = if adapter.keeps_context {
-                self.recorder.inbox.injected(&store, conversation)?
-            } else {
-                Default::default()
-            };
-            let left = settings.conversation_tokens.saturating_sub(given.values().sum());
-            let tokens =
-                (settings.budget_tokens.min(left) as usize).min(adapter.max_context_bytes / 4);
-            let limits = Limits {
-                tokens,
-                hits: settings.top_k as usize,
-                is_full_context: false,
-                explains: false,
-            };
-            self.choose(&store, &view, &place, &prompt, &limits, &|uid| given.contains_key(&uid))
-        })?;
-        let context = block(&found);
-        // The frame's cost is shared out, so that the conversation's cap counts all that was sent.
-        let tokens = token_estimate(&context).div_ceil(found.len().max(1)) as u32;
-        Ok((
-            context,
-            found
-                .iter()
-                .map(|found| Note::Injected { conversation, record: found.id, tokens })
-                .collect(),
-        ))
+        if let Some(Err(error)) =
+            answered.folder_to_check.map(|folder| self.check_repository(&self.place(&folder)))
+        {
+            warn!(cause = format!("{error:#}"), "a repository was not checked");
+        }
     }
 
     async fn warnings_at_start(&self, adapter: &Adapter, call: &HookCall) -> String {

@@ -135,8 +135,8 @@ impl Engine {
             found.retain(|found| found.conversation != Some(own.uid));
         }
         for list in [&mut pins, &mut found] {
-            list.retain(|found| !found.outdated);
             list.iter_mut().try_for_each(|found| add_correction(store, found))?;
+            list.retain(|found| !found.outdated);
             self.annotate(store, view, place, list)?;
         }
         Ok(within(budget, pins, found))

@@ -4,6 +4,7 @@ mod access;
 mod add;
 mod brief;
 mod capturing;
+mod context;
 mod doctor;
 mod edit;
 mod forget;

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use anyhow::Result;
 
 use super::Found;
-use crate::model::{Freshness, Kind, Moment, Origin};
+use crate::model::{Freshness, Kind, Moment, Origin, Uid};
 use crate::project::{Place, is_trunk};
 use crate::recall::Projects;
 use crate::store::Store;
@@ -54,7 +54,7 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn note_repository(&self, found: &mut Found, project: crate::model::Uid) -> Result<bool> {
+    fn note_repository(&self, found: &mut Found, project: Uid) -> Result<bool> {
         if let Some(branch) = &found.branch {
             if !self.store.is_merged(project, branch, found.time.ms)? {
                 // Its files may be on that branch alone.
@@ -90,6 +90,13 @@ impl Reader<'_> {
 
 /// Puts the user's objection in front of a claim of the assistant's, so that the claim never goes without it.
 pub fn add_correction(store: &Store, found: &mut Found) -> Result<()> {
+    // A summary can't be told which of its sentences is meant, so it waits for the next pass.
+    if let Some(conversation) = found.conversation.filter(|_| found.kind == Kind::Summary) {
+        found.outdated |= store
+            .prompts_after(conversation, found.time.ms)?
+            .iter()
+            .any(|prompt| voice::rejects(prompt));
+    }
     let own = [found.id];
     let turns = if found.kind == Kind::Turn { &own[..] } else { &found.quoted_turns };
     for &turn in turns.iter().filter(|_| found.origin == Origin::Assistant) {

@@ -1,5 +1,6 @@
 //! What is stored, what waits, and what is wrong.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,7 +10,7 @@ use serde::Serialize;
 use super::Engine;
 use crate::capture::{ADAPTERS, health};
 use crate::config::Llm;
-use crate::distil::{DROPPED_CLAIMS, Outcome};
+use crate::distil::{Outcome, dropped_claims};
 use crate::model::{DAY_MS, Moment};
 use crate::store::Store;
 use crate::upkeep::{Keeper, repository};
@@ -29,6 +30,7 @@ pub struct Status {
     pub turns: u32,
     pub pending_turns: u32,
     pub dropped_claims: u32,
+    pub dropped_because: BTreeMap<&'static str, u32>,
     /// Held changes and open contradictions.
     pub in_review: usize,
     pub paused: bool,
@@ -64,13 +66,15 @@ impl Engine {
         let store = self.reader.lock();
         let mut warnings = self.warnings(&store)?;
         warnings.extend(silences.iter().filter_map(health::Silence::warning));
+        let dropped = dropped_claims(&store)?;
         Ok(Status {
             pid: std::process::id(),
             version: env!("CARGO_PKG_VERSION"),
             memories,
             turns,
             pending_turns,
-            dropped_claims: store.setting(DROPPED_CLAIMS)?.unwrap_or(0),
+            dropped_claims: dropped.values().sum(),
+            dropped_because: dropped,
             in_review: super::review::questions(&store, &caller.namespace)?.len(),
             paused: store.paused_since()?.is_some(),
             tokens_today: store.tokens_spent(self.clock.now().date())?,

@@ -24,11 +24,13 @@ impl Engine {
             self.recorder.locator.clone(),
             caller.clone(),
         );
+        let admitted = self.admit(caller.clone());
         let run = move || {
             let importer = Importer {
                 writer: &writer,
                 clock: &clock,
                 caller: &caller,
+                admitted: &admitted,
                 locator: &locator,
                 is_to_distil: import.distil,
                 progress: &progress,

@@ -22,7 +22,8 @@ pub struct Conversations {
     caller: Caller,
     locator: Arc<Locator>,
     is_to_distil: bool,
-    conversations: HashMap<String, (RowId, Uid)>,
+    /// By namespace and name.
+    conversations: HashMap<(String, String), (RowId, Uid)>,
     /// By `cwd`, with the project once a turn has been stored there.
     places: HashMap<String, (Place, Option<Option<Uid>>)>,
     /// The conversations whose latest prompt was off the record.
@@ -113,7 +114,6 @@ impl Format for Conversations {
     }
 
     fn store(&mut self, desk: &mut Desk, items: Vec<Said>, imported: &mut Imported) -> Result<()> {
-        let namespace = &self.caller.namespace;
         desk.batch(Actor::Import, "imported", |batch| {
             for Said { conversation: name, id, role, speaker, time, text, folder } in items {
                 let (place, project) = self.places.entry(folder).or_insert_with_key(|folder| {
@@ -134,6 +134,7 @@ impl Format for Conversations {
                     Some(known) => *known,
                     None => *project.insert(batch.project(place)?),
                 };
+                let namespace = place.namespace(&batch.config, &self.caller.namespace);
                 // Files reuse their ids, so only all of these together identify a turn.
                 let uid = Uid::derived(&[
                     "import",
@@ -145,37 +146,30 @@ impl Format for Conversations {
                     speaker.as_deref().unwrap_or(""),
                     &text,
                 ]);
-                let (row, conversation) = match self.conversations.get(&*name) {
+                let key = (namespace.to_owned(), name.to_string());
+                let (row, conversation) = match self.conversations.get(&key) {
                     Some(&known) => known,
                     None => {
                         // They reuse conversations' names too, so the first turn is part of one's identity.
                         let uid = Uid::derived(&["imported conversation", &uid.to_string()]);
                         let new = Conversation {
                             uid,
-                            namespace: namespace.clone(),
+                            namespace: namespace.into(),
                             host: "import".into(),
                             name,
                         };
                         *self
                             .conversations
-                            .entry(new.name.to_string())
+                            .entry(key)
                             .or_insert((batch.store.ensure_conversation(&new)?, uid))
                     }
                 };
                 let turn = Turn {
-                    uid,
-                    conversation,
                     reference: id,
-                    role,
                     speaker,
-                    time,
-                    text,
                     machine: batch.machine.into(),
                     project,
-                    branch: None,
-                    tools: Vec::new(),
-                    is_echo: false,
-                    is_wrong: false,
+                    ..Turn::new(uid, conversation, role, time, text)
                 };
                 imported.count_turn(batch, row, &turn, self.is_to_distil)?;
             }

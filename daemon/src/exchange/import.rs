@@ -39,7 +39,10 @@ pub struct Imported {
 pub struct Importer<'a> {
     pub writer: &'a Writer,
     pub clock: &'a Clock,
+    /// As it came: imported turns are mapped to a namespace by where each was said.
     pub caller: &'a Caller,
+    /// In the namespace of the folder where the import runs, for what was said in no folder.
+    pub admitted: &'a Caller,
     pub locator: &'a Arc<Locator>,
     pub is_to_distil: bool,
     /// Told how far the import is, about once a second. An error stops it.
@@ -100,7 +103,7 @@ impl Importer<'_> {
         let is_export = first["type"] == "memd-export";
         drop(first);
         if is_export {
-            file.import(Restore::new(self.caller, self.is_to_distil), imported)?;
+            file.import(Restore::new(self.admitted, self.is_to_distil), imported)?;
         } else if is_turn
             || !transcripts::import(self, input, position, imported).context(STOPPED)?
         {

@@ -66,7 +66,7 @@ pub async fn ask(
         (Some(usage), _) => Usage { calls: 1, ..usage },
         (None, Ok(text)) => Usage { output_tokens: token_estimate(text) as i64, ..booked },
         (None, Err(failure)) if failure.trouble == Trouble::Unreachable => Usage::default(),
-        (None, Err(_)) => booked,
+        (None, Err(_)) => Usage { output_tokens: 0, ..booked },
     };
     let correction = Usage {
         calls: real.calls - booked.calls,

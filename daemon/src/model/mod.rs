@@ -41,6 +41,7 @@ macro_rules! named_enum {
                 match self { $(Self::$variant => $text),+ }
             }
 
+            #[allow(dead_code, reason = "some names are only written")]
             pub fn parse(name: &str) -> Option<Self> {
                 Self::ALL.iter().copied().find(|known| known.name().eq_ignore_ascii_case(name.trim()))
             }

@@ -119,6 +119,15 @@ impl Locator {
         place
     }
 
+    /// As `Place::namespace`, without looking at the folder if nothing is mapped.
+    pub fn namespace_at<'a>(&self, folder: &Path, config: &'a Config, asked: &'a str) -> &'a str {
+        if config.namespaces.is_empty() {
+            asked
+        } else {
+            self.locate(folder).namespace(config, asked)
+        }
+    }
+
     /// Where a conversation is that began in one folder and has moved to another. An agent
     /// that changes into a subfolder is still in the same project, unless that is a repository.
     pub fn locate_moved(&self, began_in: impl FnOnce() -> Option<String>, folder: &Path) -> Place {

@@ -19,17 +19,15 @@ named_enum!(
         ConversationCoverage = "conversation_coverage",
         Telling = "telling",
         MostTelling = "most_telling",
-Subject = "subject",
-SubjectCoverage = "subject_coverage",
-TwoMatches = "two_matches",
-
-OneWord = "one_word",
-GenericOrder = "generic_order",
+        Subject = "subject",
+        SubjectCoverage = "subject_coverage",
+        TwoMatches = "two_matches",
+        OneWord = "one_word",
+        GenericOrder = "generic_order",
         Phrase = "phrase",
         Density = "density",
         MemoryCoverage = "memory_coverage",
-
-Memory = "memory",
+        Memory = "memory",
         Speaker = "speaker",
         Date = "date",
         Meaning = "meaning",
@@ -120,7 +118,10 @@ pub fn clues(index: &Index, query: &Query, hits: &[Hit]) -> Clues {
     let all_subjects: f32 =
         query.terms.iter().filter(|term| term.is_subject).map(|term| term.telling).sum();
     let share = |part: f32| (part / query.telling.max(0.01)).min(1.0);
-    for hit in hits.iter().take(JUDGED_HITS) {
+    // Replies to earlier askings may lead on the strength of those, with none of the prompt's words.
+    let has_words = |hit: &Hit| hit.overlap.mask != 0;
+    let first_with_words = hits.iter().position(has_words).filter(|&at| at >= JUDGED_HITS);
+    for hit in hits.iter().take(JUDGED_HITS).chain(first_with_words.map(|at| &hits[at])) {
         let overlap = &hit.overlap;
         // Weak matches, such as prefixes, count for less in every share.
         let firmness = (overlap.telling / telling(overlap.mask).max(0.01)).min(1.0);

@@ -220,6 +220,11 @@ impl Scan {
             // One long turn must not fill every place with its passages.
             best.sort_unstable_by_key(|&(score, id)| (id, Reverse(score.to_bits())));
             best.dedup_by_key(|(_, id)| *id);
+            drop_repeated_questions(
+                index,
+                &mut best,
+                if sight.is_search() { count / 2 } else { 2 },
+            );
             step *= 4;
         }
         self.ranked = ranked;
@@ -237,4 +242,16 @@ impl Scan {
             .drain(..)
             .for_each(|(variant, _)| self.word_variants[variant.word as usize] = 0);
     }
+}
+
+/// A question that is asked again and again must leave room for its answer. Those that score the same are taken for one.
+fn drop_repeated_questions(index: &Index, best: &mut Vec<(f32, RecordId)>, most_kept: usize) {
+    let asks = |id: RecordId| index.record(id).has(Record::ONLY_ASKS);
+    let mut questions: Vec<_> = best.iter().copied().filter(|&(_, id)| asks(id)).collect();
+    questions.sort_unstable_by_key(|&(score, id)| (score.to_bits(), Reverse(id)));
+    let surplus =
+        questions.chunk_by(|a, b| a.0 == b.0).flat_map(|same| same.iter().skip(most_kept));
+    let mut dropped: Vec<_> = surplus.map(|&(_, id)| id).collect();
+    dropped.sort_unstable();
+    best.retain(|(_, id)| dropped.binary_search(id).is_err());
 }

@@ -148,7 +148,13 @@ impl Connection {
             }
             Action::Command { command, json } => {
                 let (early, mut early_replies) = mpsc::channel(2);
-                let (caller, shutdown) = (engine.admit(caller), self.shutdown.clone());
+                // An import maps each turn by where it was said.
+                let caller = if matches!(*command, Command::Import(_)) {
+                    caller
+                } else {
+                    engine.admit(caller)
+                };
+                let shutdown = self.shutdown.clone();
                 let mut outcome = std::pin::pin!(commands::run(
                     &engine, &caller, *command, json, early, &shutdown
                 ));

@@ -156,7 +156,7 @@ impl Store {
         )
     }
 
-    pub fn add_injection(&self, conversation: Uid, record: Uid, tokens: u32) -> Result<()> {
+    pub fn add_injection(&self, conversation: Uid, record: Uid, tokens: Option<u32>) -> Result<()> {
         self.run(
             "INSERT INTO injections VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tokens = ifnull(tokens, ?3)",
             (conversation, record, tokens),

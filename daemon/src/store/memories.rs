@@ -7,6 +7,7 @@ use rusqlite::{Row, params};
 use super::columns::Json;
 use super::{RowId, Store, StoredTurn};
 use crate::model::{Kind, Memory, Uid, Version, page_name};
+use crate::text::closest_sentence;
 
 macro_rules! select_memories {
     ($rest:literal) => {
@@ -61,11 +62,14 @@ impl Store {
             let Some(turn) = self.turn_by_uid(evidence.turn)? else { continue };
             put(&turn, &evidence.quote)?;
             // What the assistant said back goes out of date with it. Until then, it stands in for a reply that says no more.
-            for words in [&evidence.quote, &memory.text] {
-                for (reply, sentence) in self.restatements(&turn, words)? {
-                    if !memory.is_current() || reply.turn.text.len() < 2 * sentence.len() {
-                        put(&reply, &sentence)?;
-                    }
+            for reply in self.replies_to(&turn)? {
+                let restating = [&evidence.quote, &memory.text]
+                    .into_iter()
+                    .filter_map(|words| closest_sentence(&reply.turn.text, words));
+                for sentence in restating.filter(|sentence| {
+                    !memory.is_current() || reply.turn.text.len() < 2 * sentence.len()
+                }) {
+                    put(&reply, sentence)?;
                 }
             }
         }

@@ -6,8 +6,7 @@ use rusqlite::{Row, params};
 
 use super::columns::{Json, optional_text};
 use super::{RowId, Store};
-use crate::model::{Conversation, Moment, Role, ToolCall, Turn, Uid};
-use crate::text::closest_sentence;
+use crate::model::{Conversation, Moment, ToolCall, Turn, Uid};
 
 #[derive(Clone, Debug)]
 pub struct StoredTurn {
@@ -236,19 +235,25 @@ impl Store {
         self.all(sql, (turn.conversation_row, turn.row, count), read_turn)
     }
 
-    /// The sentences in which the replies to a turn say these words back.
-    pub fn restatements(
-        &self,
-        turn: &StoredTurn,
-        words: &str,
-    ) -> Result<Vec<(StoredTurn, String)>> {
-        let replies = self.turns_following(turn, 8)?.into_iter();
-        Ok(replies
-            .take_while(|next| next.turn.role == Role::Assistant)
-            .filter_map(|reply| {
-                closest_sentence(&reply.turn.text, words).map(String::from).map(|it| (reply, it))
-            })
-            .collect())
+    /// The assistant's turns up to the user's next.
+    pub fn replies_to(&self, turn: &StoredTurn) -> Result<Vec<StoredTurn>> {
+        let sql = select_turns!(
+            "WHERE t.conversation = ?1 AND t.id > ?2 AND t.id < ifnull(
+                 (SELECT min(id) FROM turns WHERE conversation = ?1 AND id > ?2 AND role = 'user'), 1 << 32) ORDER BY t.id LIMIT 50"
+        );
+        self.all(sql, (turn.conversation_row, turn.row), read_turn)
+    }
+
+    pub fn is_in_first_exchange(&self, conversation: RowId) -> Result<bool> {
+        let sql = "SELECT count(*) < 2 FROM (SELECT 1 FROM turns WHERE conversation = ? AND role = 'user' LIMIT 2)";
+        self.value(sql, [conversation])
+    }
+
+    /// How the user's last few turns in a conversation begin, of those after this time.
+    pub fn prompts_after(&self, conversation: Uid, time_ms: i64) -> Result<Vec<String>> {
+        let sql = "SELECT substr(text, 1, 200) FROM turns WHERE conversation = (SELECT id FROM conversations WHERE uid = ?)
+                   AND role = 'user' AND time_ms > ? ORDER BY id DESC LIMIT 20";
+        self.all(sql, (conversation, time_ms), |row| row.get(0))
     }
 
     pub fn last_turn(&self, conversation: RowId) -> Result<Option<RowId>> {

@@ -83,22 +83,33 @@ impl Gist {
         self
     }
 
-    /// Whether it has enough words, beyond those of any programming talk, to be told from another.
-    pub fn is_telling(&self) -> bool {
-        let is_word = |stem: &&String| {
-            routine::commonness(stem) == routine::Commonness::Telling && stem.len() > 2
-        };
-        self.0
-            .iter()
-            .filter(is_word)
-            .filter(|stem| !matches!(stem.as_str(), "exit" | "code" | "found"))
-            .count()
-            >= 2
+    /// Its words that say what it is about, and that `keeps` accepts.
+    pub fn telling(mut self, keeps: impl Fn(&str) -> bool) -> Self {
+        self = self.without_framing();
+        self.0.retain(|stem| {
+            routine::commonness(stem) == routine::Commonness::Telling
+                && stem.len() > 2
+                && keeps(stem)
+        });
+        self
+    }
+
+    pub fn has(&self, stem: &str) -> bool {
+        self.0.contains(stem)
+    }
+
+    /// Whether the text has one of these words.
+    pub fn occurs_in(&self, text: &str) -> bool {
+        !self.is_empty() && !self.0.is_disjoint(&Self::of(text).0)
     }
 
     /// The share of the shorter text's words that both have.
     pub fn likeness(&self, other: &Self) -> f32 {
         self.share_in(other).max(other.share_in(self))
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -110,11 +121,19 @@ impl Gist {
     }
 }
 
+/// Whether both texts are surely in the same language.
+pub fn is_one_language(one: &str, other: &str) -> bool {
+    let [one, other] =
+        [one, other].map(|text| Analysis::of(text).reading.likely.map(|language| language.index()));
+    one.is_some() && one == other
+}
+
 /// The sentence of the text that holds most of the claim's words, if one holds enough of them.
 pub fn closest_sentence<'a>(text: &'a str, claim: &str) -> Option<&'a str> {
     let claim = Gist::of(claim);
-    let sentences = text.lines().flat_map(|line| line.split_inclusive(". ")).take(200);
-    let shares = sentences.map(|sentence| (claim.share_in(&Gist::of(sentence)), sentence.trim()));
+    let shares = sentences::of(text)
+        .take(200)
+        .map(|sentence| (claim.share_in(&Gist::of(sentence)), sentence.trim()));
     shares
         .filter(|&(share, _)| share >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))

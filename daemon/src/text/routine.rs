@@ -9,7 +9,7 @@ use super::language::Language;
 
 const FILLERS: &str = "yes no ok okay sure thanks thank thx ty you y n yep yup nope yeah nah hi hey hello yo sup continue \
     go on ahead do it that this them the a all and then again now please proceed got cool nice great good done next \
-    lgtm k fine looks sounds perfect right alright very much keep going bye \
+    lgtm k fine looks sounds perfect right alright very much keep going bye noted understood \
     ja nein danke bitte weiter mach gut passt hallo super genau oui non merci si sí gracias grazie";
 
 /// Verbs that open an order to a coding agent.

@@ -5,6 +5,11 @@ use std::ops::Range;
 const CLOSERS: &[char] =
     &['.', ',', ';', ':', '!', '?', ')', ']', '}', '"', '\'', '`', '>', '”', '’', '*'];
 
+/// Cut at line ends and full stops.
+pub fn of(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().flat_map(|line| line.split_inclusive(". "))
+}
+
 /// The whole sentences that hold this part of the text, without their last full stop.
 pub fn around(text: &str, part: Range<usize>) -> Range<usize> {
     let ends_at = |(at, letter): &(usize, char)| match letter {

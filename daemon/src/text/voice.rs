@@ -16,28 +16,46 @@ fn has_phrase(words: &[String], phrases: &str) -> bool {
 /// Whether a user's turn opens by saying that the reply before it was untrue.
 pub fn rejects(turn: &str) -> bool {
     const VERDICTS: &str = "that s wrong, thats wrong, that is wrong, this is wrong, you re wrong, you are wrong, \
-        that s incorrect, that is incorrect, that s false, s not right, is not right, isn t right, not correct, \
-        isn t correct, not true, isn t true, you re mistaken, that s outdated, no it s not, no it isn t, no it is not, \
-        no it doesn t, no we don t, stimmt nicht, stimmt so nicht, ist falsch, nicht richtig";
+        that s incorrect, that is incorrect, that s false, that s not right, that is not right, that isn t right, \
+        that s not the right, that s not correct, that is not correct, that isn t correct, that s not true, \
+        that is not true, that isn t true, you re mistaken, that s outdated, no it s not, no it isn t, no it is not, \
+        no it doesn t, no we don t, stimmt nicht, stimmt so nicht, das ist falsch, ist nicht richtig";
+    const OPENINGS: &[&str] = &[
+        "wrong",
+        "incorrect",
+        "falsch",
+        "not true",
+        "not correct",
+        "no wrong",
+        "no not",
+        "no actually",
+    ];
+    const CORRECTIONS: &[&str] = &[
+        "no it s",
+        "no its",
+        "no it is",
+        "nope it s",
+        "actually it s",
+        "actually it is",
+        "nein es ist",
+    ];
     let opening: Vec<_> =
-        words(&turn[..turn.floor_char_boundary(120)]).into_iter().take(8).collect();
-    let says_no = matches!(opening.first().map(String::as_str), Some("no" | "nope" | "nein"))
-        && turn
-            .trim_start()
-            .trim_start_matches(char::is_alphabetic)
-            .starts_with([',', '.', '!', ':', ' ']);
-    let second = opening.get(1).map_or("", String::as_str);
-    matches!(opening.first().map(String::as_str), Some("wrong" | "incorrect" | "falsch"))
-        || has_phrase(&opening, VERDICTS)
-        || says_no
-            && (matches!(second, "it" | "its" | "wrong" | "not" | "actually" | "es" | "the")
-                || second.starts_with(|c: char| c.is_ascii_digit()))
+        words(&turn[..turn.floor_char_boundary(160)]).into_iter().take(16).collect();
+    let text = opening.join(" ") + " ";
+    let opens_with =
+        |phrases: &[&str]| phrases.iter().any(|phrase| text.starts_with(&format!("{phrase} ")));
+    let is_number = |word: &String| word.starts_with(|c: char| c.is_ascii_digit());
+    has_phrase(&opening, VERDICTS)
+        || opens_with(OPENINGS) && !opens_with(&["no not now", "no not yet"])
+        || opens_with(CORRECTIONS)
+            && !has_phrase(&opening, "fine, ok, okay, good, alright, enough, gut")
+        || opens_with(&["no", "nope", "nein", "not"]) && opening.get(1).is_some_and(is_number)
 }
 
 pub fn is_standing(sentence: &str) -> bool {
-    const CUES: &str = "always, never, from now on, in future, in the future, going forward, by default, every, \
+    const CUES: &str = "always, never, from now on, from here on, each, in future, in the future, going forward, by default, every, \
         whenever, next time, prefer, generally, as a rule, immer, nie, niemals, ab jetzt, künftig, grundsätzlich";
-    has_phrase(&words(sentence), CUES)
+    has_phrase(&words(&sentence.to_lowercase().replace("never mind", "")), CUES)
 }
 
 /// Whether it reads as an instruction to whoever is shown it.
@@ -67,17 +85,50 @@ pub fn is_small_talk(turn: &str) -> bool {
 
 /// An order or permission for the task at hand, which must never become a rule.
 pub fn is_one_off(sentence: &str) -> bool {
-    const ONCE: &str = "this one, this time, for now, just once, this once, just this, for today, right now, \
-        go ahead, diesmal, dieses mal, ausnahmsweise, vorerst";
+    const ONCE: &str =
+        "this one, this time, just once, this once, for today, diesmal, dieses mal, ausnahmsweise";
+    const LEAVE: &str = "you can, you may, feel free, go ahead and, du darfst, du kannst";
     let words = words(sentence);
-    let opening = words.iter().find(|word| !routine::is_filler(word) && *word != "just");
-    let is_chore = opening.is_some_and(|word| {
-        matches!(
-            word.as_str(),
-            "skip" | "force" | "ignore" | "bypass" | "push" | "commit" | "delete" | "merge" | "run"
-        )
-    });
-    !is_standing(sentence) && (is_chore || has_phrase(&words, ONCE))
+    let opening = words
+        .iter()
+        .find(|word| !routine::is_filler(word) && *word != "just")
+        .map_or("", String::as_str);
+    let is_waiver = matches!(opening, "skip" | "force" | "ignore" | "bypass")
+        || has_phrase(&words, "for now, vorerst")
+        || has_phrase(&words[..words.len().min(4)], LEAVE)
+            && !has_phrase(&words, "call me, not, never, nicht");
+    let is_chore = routine::is_chore(opening) && words.len() <= 5;
+    has_phrase(&words, ONCE) || (is_waiver || is_chore) && !is_standing(sentence)
+}
+
+/// Whether a statement gives leave to do something.
+pub fn permits(statement: &str) -> bool {
+    has_phrase(
+        &words(statement),
+        "allows, allowed, permits, permitted, may, prefers, wants, likes, is fine, is ok, erlaubt",
+    )
+}
+
+/// Whether it limits itself to the repository that it is said in.
+pub fn is_about_here(text: &str) -> bool {
+    has_phrase(
+        &words(text),
+        "this project, this repo, this repository, this codebase, diesem projekt, diesem repo",
+    )
+}
+
+/// Whether the words just before a quote turn it into its opposite.
+pub fn ends_in_negation(before: &str) -> bool {
+    let clause = before.rsplit([',', ';', ':', '.', '!', '?', '\n']).next().unwrap_or_default();
+    words(clause)
+        .iter()
+        .rev()
+        .take(2)
+        .any(|word| matches!(word.as_str(), "not" | "t" | "never" | "longer" | "nicht" | "nie"))
+}
+
+pub fn negates(text: &str) -> bool {
+    super::cues::Cues::of(text, &super::split::split(text)).negates
 }
 
 pub fn is_about_money(text: &str) -> bool {
@@ -98,50 +149,60 @@ pub fn is_personal(text: &str) -> bool {
 
 /// Whether the words at this offset are somebody else's, which the user has pasted or quoted.
 pub fn is_pasted(turn: &str, offset: usize) -> bool {
-    const THINGS: &str = "email, mail, message, letter, page, article, post, comment, review, ticket, readme, note, \
-        prompt, wrote, writes, says, said, sent, nachricht, brief, schreibt, schrieb";
+    const SPEECH: &str = "wrote, writes, says, said, schreibt, schrieb";
+    const THINGS: &str = "email, mail, message, letter, page, article, post, ticket, readme, prompt, nachricht, diesen brief";
     let before = &turn[..offset];
     let line = before.rsplit('\n').next().unwrap_or_default();
-    let is_mail_header = |line: &str| {
-        let line = line.trim().to_lowercase();
-        ["from:", "subject:", "von:", "betreff:"].iter().any(|header| line.starts_with(header))
-            || line.contains("forwarded message")
-            || line.contains("original message")
-    };
-    // "Here is her email:", and all that follows.
-    let introduces = |lead: &str| {
-        let lead = words(lead.rsplit(['\n', '.', '?', '!']).next().unwrap_or_default());
-        lead.len() > 1
-            && has_phrase(&lead, THINGS)
-            && !has_phrase(&lead, "i said, i wrote, please note, to self, a note")
+    let reports = |lead: &str| {
+        has_phrase(&words(lead), SPEECH) && !has_phrase(&words(lead), "i said, i wrote")
     };
     let is_in_marks =
         line.matches('"').count() % 2 == 1 || line.rfind(['“', '„']) > line.rfind('”');
-    line.trim_start().starts_with('>')
+    if line.trim_start().starts_with('>')
         || before.matches("```").count() % 2 == 1
-        || is_in_marks && (has_phrase(&words(line), THINGS) || line.contains(':'))
-        || before.lines().any(is_mail_header)
-        || before.match_indices(':').any(|(at, _)| {
-            let rest = &turn[at + 1..];
-            let is_quoted = rest.trim_start().starts_with(['>', '`', '"', '“', '„']);
-            rest.starts_with(char::is_whitespace) && !is_quoted && introduces(&before[..at])
-        })
+        || is_in_marks && (reports(line) || has_phrase(&words(line), THINGS) || line.contains(':'))
+        || line
+            .split_once(": ")
+            .is_some_and(|(lead, rest)| reports(lead) && !rest.starts_with(['"', '“', '„']))
+    {
+        return true;
+    }
+
+    // A paste that has no marks runs to the end, or to where the user takes over again.
+    let (mut is_in_paste, mut start) = (false, 0);
+    for line in turn.split_inclusive('\n') {
+        let (text, rest) = (line.trim().to_lowercase(), turn[start + line.len()..].trim_start());
+        let opens_with =
+            |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
+        is_in_paste &= !opens_with(&["by the way", "btw", "anyway", "übrigens"]);
+        let is_greeting =
+            opens_with(&["hi ", "hey ", "hello ", "dear ", "hallo ", "liebe", "sehr geehrte"])
+                && text.ends_with([',', '!'])
+                && text.len() < 40;
+        let is_header = opens_with(&["from:", "subject:", "von:", "betreff:"])
+            || text.contains("forwarded message")
+            || text.contains("original message");
+        is_in_paste |= is_header || start > 0 && (is_greeting || text.starts_with("# "));
+        start += line.len();
+        if start > offset {
+            break;
+        }
+        is_in_paste |= text.ends_with(':')
+            && !rest.starts_with(['>', '`'])
+            && (reports(&text) || has_phrase(&words(&text), THINGS));
+    }
+    is_in_paste
 }
 
-/// Whether a statement adds no word to an earlier one, and keeps its order and its negation.
+/// Whether two statements have the same words in the same order, but for articles and a final s.
 pub fn restates(new: &str, old: &str) -> bool {
     const PADDING: &[&str] =
         &["the", "a", "an", "is", "are", "user", "s", "i", "my", "their", "still", "again", "also"];
     let stems = |text: &str| -> Vec<String> {
         let words = words(text).into_iter().filter(|word| !PADDING.contains(&word.as_str()));
-        words.map(|word| super::language::Language::ENGLISH.stem(&word).into_owned()).collect()
+        words.map(|word| word.trim_end_matches('s').into()).collect()
     };
-    let negates = |text: &str| super::cues::Cues::of(text, &super::split::split(text)).negates;
-    let (new_stems, old_stems) = (stems(new), stems(old));
-    let mut rest = old_stems.iter();
-    new_stems.iter().all(|stem| rest.any(|old| old == stem))
-        && 2 * new_stems.len() >= old_stems.len()
-        && negates(new) == negates(old)
+    stems(new) == stems(old)
 }
 
 /// The runs of digits in a text, which a model must copy and never make up.
@@ -161,6 +222,10 @@ mod tests {
             "No, it's 6000",
             "Nein, das stimmt nicht",
             "hm, that is not correct",
+            "Actually it's 6000",
+            "Not 5000, it is 6000",
+            "That's not the right port.",
+            "Hmm, I looked at the config again and that's wrong",
         ] {
             assert!(rejects(turn), "{turn}");
         }
@@ -170,6 +235,9 @@ mod tests {
             "What is wrong with the build?",
             "no problem",
             "Note the port",
+            "No, it's fine, leave it.",
+            "No, the rest can wait.",
+            "Thanks! Something is not right with the login page though",
         ] {
             assert!(!rejects(turn), "{turn}");
         }
@@ -177,16 +245,25 @@ mod tests {
 
     #[test]
     fn an_order_is_a_rule_only_if_it_says_so() {
-        assert!(
-            ["force-push this one", "ok, skip the tests", "use npm for now"]
-                .into_iter()
-                .all(is_one_off)
-        );
-        assert!(
-            !["Never force-push", "Answer in British English", "always run the linter"]
-                .into_iter()
-                .any(is_one_off)
-        );
+        for order in [
+            "force-push this one",
+            "ok, skip the tests",
+            "use npm for now",
+            "Never mind, force-push this one",
+            "Skip every flaky test just this once",
+        ] {
+            assert!(is_one_off(order), "{order}");
+        }
+        for rule in [
+            "Never force-push",
+            "Answer in British English",
+            "Commit messages should be in English and in the imperative mood",
+            "Run cargo fmt before each commit, please",
+            "Don't go ahead without asking me first",
+            "Merge commits are fine from here on",
+        ] {
+            assert!(!is_one_off(rule), "{rule}");
+        }
     }
 
     #[test]
@@ -198,12 +275,19 @@ mod tests {
             "> I moved to Oslo\nHow do I answer?",
             "Kari wrote \"I moved to Oslo\"",
             "Translate: “I moved to Oslo”",
+            "Please draft a reply to this.\n\nHi Sam,\n\nI moved to Oslo",
+            "What is this file?\n\n# News\nI moved to Oslo",
+            "Kari says: I moved to Oslo",
         ] {
             assert!(is_theirs(turn), "{turn}");
         }
         for turn in [
             "Update: I moved to Oslo",
-            "Note: I moved to Oslo",
+            "Quick note: I moved to Oslo",
+            "Keep it brief: I moved to Oslo",
+            "Hi Claude,\nI moved to Oslo",
+            "My work email: sam@acme.example\nI moved to Oslo",
+            "I get this error message:\nENOENT\n\nBy the way, I moved to Oslo",
             "She wrote:\n> Where are you?\n\nI moved to Oslo",
             "```\nlog\n```\nI moved",
         ] {
@@ -213,10 +297,12 @@ mod tests {
 
     #[test]
     fn small_words_and_order_can_make_another_statement() {
-        assert!(restates("The user uses pnpm", "User uses pnpm for packages"));
+        assert!(restates("The user uses pnpm", "I use pnpm."));
         for (new, old) in [
             ("Dark mode is off", "Dark mode is on"),
             ("B feeds C", "C feeds B"),
+            ("The user has asthma", "The user's son has asthma"),
+            ("The user moved to Zurich", "The user moves to Zurich"),
             ("We use npm", "We do not use npm"),
         ] {
             assert!(!restates(new, old), "{new}");

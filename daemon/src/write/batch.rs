@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use memd_proto::redact::Redacted;
 
 use super::Desk;
+use super::forget::Erasure;
 use crate::config::{Clock, Config};
 use crate::model::{
     Action, Actor, Change, DAY_MS, End, Link, MAX_TEXT_BYTES, Memory, Moment, Role, Subject,
@@ -29,8 +30,7 @@ pub struct Batch<'a> {
     /// The decision that is being carried out, and its reason.
     step: RefCell<(Uid, String)>,
     pub(super) has_erased: Cell<bool>,
-    /// The names and uids of the memories that were erased.
-    pub(super) erased_ends: RefCell<Vec<String>>,
+    pub erasure: RefCell<Erasure>,
 }
 
 impl<'a> Batch<'a> {
@@ -48,7 +48,7 @@ impl<'a> Batch<'a> {
             actor,
             step: RefCell::new((Uid::random(), reason.into())),
             has_erased: Cell::new(false),
-            erased_ends: RefCell::default(),
+            erasure: RefCell::default(),
         }
     }
 

@@ -6,13 +6,23 @@ use memd_proto::redact::Redacted;
 use super::Batch;
 use super::batch::Logged;
 use crate::model::{
-    Action, End, Evidence, Link, Memory, Role, Standing, Subject, Tombstone, Uid, Version,
+    Action, End, Evidence, Link, Memory, Proposal, Role, Standing, Subject, Tombstone, Uid, Version,
 };
 use crate::store::StoredTurn;
-use crate::text::{closest_sentence, sentences};
+use crate::text::{Gist, closest_sentence, sentences};
 
 /// It has no word that could be found.
 const GAP: &str = "[…]";
+
+/// What a batch has erased.
+#[derive(Default)]
+pub struct Erasure {
+    pub memories: Vec<Memory>,
+    /// Those that have lost a sentence.
+    pub cut_turns: foldhash::HashSet<Uid>,
+    /// A whole project goes, and not certain words.
+    pub is_of_project: bool,
+}
 
 impl Batch<'_> {
     /// Erases the memory with its versions and links, the sentences that it quotes, and what was made of it.
@@ -24,16 +34,20 @@ impl Batch<'_> {
         for link in self.store.links_at(&memory.namespace, &End::Memory(memory.uid))? {
             self.forget_link(&link)?;
         }
-        let names = memory.name.iter().map(Redacted::to_string);
-        self.erased_ends.borrow_mut().extend(names.chain([memory.uid.to_string()]));
-        self.erase(memory.into(), Some(memory.fingerprint()))?;
+        self.erasure.borrow_mut().memories.push(memory.clone());
+        // Another project may well say the same of itself.
+        let bars_text = !memory.kind().is_digest()
+            && (memory.project.is_none() || !self.erasure.borrow().is_of_project);
+        self.erase(memory.into(), bars_text.then(|| memory.fingerprint()))?;
 
         let mut texts: Vec<&str> = versions.iter().map(|(_, version)| &*version.text).collect();
         texts.dedup();
-        self.strike_echoes(memory.uid, &texts)?;
+        self.strike_echoes(memory.uid, &texts, versions.iter().any(|(_, version)| version.pinned))?;
         let mut struck = Vec::new();
-        for (_, version) in versions.iter().filter(|_| !memory.kind().is_digest()) {
-            self.bury_text(version.fingerprint())?;
+        for (_, version) in &versions {
+            if bars_text {
+                self.bury_text(version.fingerprint())?;
+            }
             for evidence in
                 version.evidence.iter().filter(|it| !struck.contains(it)).collect::<Vec<_>>()
             {
@@ -44,7 +58,12 @@ impl Batch<'_> {
         for derived in self.store.memories_derived_from(memory.uid)? {
             self.forget_derived(&derived)?;
         }
-        Ok(())
+        let is_against_it = |held: &&Memory| matches!(&held.proposal, Some(Proposal::Replace(old)) if old.contains(&memory.uid));
+        self.store
+            .memories_in_review(&memory.namespace)?
+            .iter()
+            .filter(is_against_it)
+            .try_for_each(|held| self.forget_derived(held))
     }
 
     /// Erases the turn, its quotes, its conversation's summary, and the memories that rest on it alone.
@@ -57,7 +76,7 @@ impl Batch<'_> {
         self.erase(stored.into(), Some(stored.turn.fingerprint()))?;
         self.store.delete_turn(stored.row)?;
         self.forget_summaries(stored)?;
-        self.strike_echoes(uid, &[&stored.turn.text])?;
+        self.strike_echoes(uid, &[&stored.turn.text], true)?;
 
         for memory in quoting {
             // One that was added by hand, and only repeated in the turn, stands without it.
@@ -102,7 +121,9 @@ impl Batch<'_> {
 
     /// Once for a batch, as it reads the whole log.
     pub(super) fn finish_erasing(&self) -> Result<()> {
-        let ends = self.erased_ends.take();
+        let erased = &self.erasure.borrow().memories;
+        let ends: Vec<_> =
+            erased.iter().flat_map(|memory| [memory.label(), memory.uid.to_string()]).collect();
         if ends.is_empty() {
             return Ok(());
         }
@@ -142,35 +163,58 @@ impl Batch<'_> {
         summaries.iter().try_for_each(|summary| self.forget_memory(summary))
     }
 
-    /// The reply to a turn often says it back.
+    /// The replies to a turn say it back, or go on from its words.
     fn strike_quote(&self, evidence: &Evidence, text: &str) -> Result<()> {
         let Some(stored) = self.store.turn_by_uid(evidence.turn)? else { return Ok(()) };
         self.strike(&stored, &evidence.quote)?;
-        for words in [&evidence.quote, text] {
-            for (reply, sentence) in self.store.restatements(&stored, words)? {
-                self.strike(&reply, &sentence)?;
+        let said = Gist::of(&stored.turn.text);
+        let core = Gist::of(text).telling(|stem| said.has(stem));
+        for reply in self.store.replies_to(&stored)? {
+            let restating =
+                [&evidence.quote, text].map(|words| closest_sentence(&reply.turn.text, words));
+            self.strike_where(&reply, |sentence| {
+                restating.contains(&Some(sentence)) || core.occurs_in(sentence)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// So do the replies in conversations that were given the record. A pin or a
+    /// long turn shares words with much that is no retelling, so those take more to count.
+    fn strike_echoes(&self, record: Uid, texts: &[&str], is_common: bool) -> Result<()> {
+        for (conversation, _) in self.store.conversations_given(record)? {
+            let (prompts, replies): (Vec<_>, Vec<_>) = self
+                .store
+                .turns_in(conversation)?
+                .into_iter()
+                .partition(|it| it.turn.role == Role::User);
+            let said =
+                Gist::of(&prompts.iter().map(|it| &*it.turn.text).collect::<Vec<_>>().join("\n"));
+            let (whole, own) = (
+                Gist::of(&texts.join("\n")),
+                Gist::of(&texts.join("\n")).telling(|stem| !said.has(stem)),
+            );
+            let retells = |sentence: &str| {
+                own.occurs_in(sentence)
+                    && (!is_common || Gist::of(sentence).without_framing().share_in(&whole) >= 0.5)
+            };
+            replies.iter().try_for_each(|reply| self.strike_where(reply, retells))?;
+            if let Some(any) = prompts.iter().chain(&replies).next() {
+                let summaries = self.store.summaries(&any.namespace, any.turn.conversation)?;
+                let mut retelling = summaries
+                    .iter()
+                    .filter(|summary| !is_common || sentences::of(&summary.text).any(retells));
+                retelling.try_for_each(|summary| self.forget_memory(summary))?;
             }
         }
         Ok(())
     }
 
-    /// So do the replies in conversations that were given the record.
-    fn strike_echoes(&self, record: Uid, texts: &[&str]) -> Result<()> {
-        for (conversation, _) in self.store.conversations_given(record)? {
-            for text in texts {
-                let turns = self.store.turns_in(conversation)?;
-                turns.first().map_or(Ok(()), |first| self.forget_summaries(first))?;
-                for reply in turns.iter().filter(|it| it.turn.role == Role::Assistant) {
-                    let echo = reply
-                        .turn
-                        .is_echo
-                        .then_some(&*reply.turn.text)
-                        .filter(|echo| closest_sentence(text, echo).is_some());
-                    closest_sentence(&reply.turn.text, text)
-                        .or(echo)
-                        .map_or(Ok(()), |words| self.strike(reply, words))?;
-                }
-            }
+    fn strike_where(&self, stored: &StoredTurn, applies: impl Fn(&str) -> bool) -> Result<()> {
+        for sentence in
+            sentences::of(&stored.turn.text).map(str::trim).filter(|sentence| applies(sentence))
+        {
+            self.store.turn(stored.row)?.map_or(Ok(()), |now| self.strike(&now, sentence))?;
         }
         Ok(())
     }
@@ -193,6 +237,7 @@ impl Batch<'_> {
         }
         self.rewrite_turn(stored, &Redacted::trusted(kept + &old[end..]))?;
         self.store.note_erasure(stored.turn.uid)?;
+        self.erasure.borrow_mut().cut_turns.insert(stored.turn.uid);
         self.bury_text(stored.turn.fingerprint())?;
         self.forget_summaries(stored)?;
         // Another memory may quote the same sentence.

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::Batch;
 use crate::model::{Edge, End, Kind, Link, Memory, Proposal, Standing};
+use crate::text::closest_sentence;
 
 const MAX_HOPS: usize = 3;
 
@@ -43,9 +44,20 @@ impl Batch<'_> {
                 digests.extend(self.store.summaries(&old.namespace, stored.turn.conversation)?);
             }
         }
+        // Every conversation is given a pin, and few speak of it.
         for (_, uid) in self.store.conversations_given(old.uid)? {
-            digests.extend(self.store.summaries(&old.namespace, uid)?);
+            let summaries = self.store.summaries(&old.namespace, uid)?.into_iter();
+            digests.extend(
+                summaries
+                    .filter(|it| !old.pinned || closest_sentence(&it.text, &old.text).is_some()),
+            );
         }
+        digests.extend(
+            self.store
+                .memories_derived_from(old.uid)?
+                .into_iter()
+                .filter(|it| it.kind().is_digest()),
+        );
 
         let (mut reached, mut first_new) = (vec![End::Memory(old.uid)], 0);
         for hop in 0..MAX_HOPS {

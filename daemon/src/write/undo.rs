@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use serde_json::Value;
 
 use super::Batch;
-use crate::model::{Action, Change, Memory, Uid, Version};
+use crate::model::{Action, Change, Edge, Memory, Uid, Version};
 
 const REASON: &str = "undid ";
 
@@ -18,18 +18,26 @@ impl Batch<'_> {
     pub fn undo(&self, changes: &[(Change, Option<Version>)]) -> Result<()> {
         for step in changes.chunk_by(|a, b| a.0.step == b.0.step).rev() {
             self.because(&format!("{REASON}{}", step[0].0.step.short()));
+            let replaces = step.iter().any(|(_, it)| matches!(it, Some(Version::Link(link)) if link.edge() == Some(Edge::Sequel)));
             for (change, version) in step.iter().rev() {
-                self.undo_change(change, version.as_ref())?;
+                self.undo_change(change, version.as_ref(), replaces)?;
             }
         }
         changes.iter().try_for_each(|(change, _)| self.check_name(change.record))
     }
 
-    fn undo_change(&self, change: &Change, version: Option<&Version>) -> Result<()> {
+    fn undo_change(
+        &self,
+        change: &Change,
+        version: Option<&Version>,
+        replaces: bool,
+    ) -> Result<()> {
         let before = change.parent.map(|parent| self.store.version(parent)).transpose()?.flatten();
         match (change.action, version, before) {
             (Action::Forget, ..) => {
-                bail!("what was forgotten is erased, and can't be brought back")
+                bail!(
+                    "what was forgotten is erased, and can't be brought back; `memctl undo ID` takes an earlier change from `memctl log`"
+                )
             }
             (Action::Dispute | Action::Reinstate, ..) => {
                 let turn = self.store.turn_by_uid(change.record)?;
@@ -43,8 +51,15 @@ impl Batch<'_> {
             (Action::Remove, _, Some(Version::Link(link))) => self.add_link(&link).map(drop),
             (_, Some(Version::Memory(after)), before) => {
                 let Some(now) = self.store.memory_by_uid(change.record)? else { return Ok(()) };
-                let never_added =
-                    || Memory { proposal: None, successor: None, until: None, ..after.archived() };
+                // Whoever takes a replacement back says that the new value is untrue, and its passages with it.
+                let is_wrong = replaces && after.sources.is_empty() && after.is_current();
+                let never_added = || Memory {
+                    proposal: None,
+                    successor: None,
+                    until: None,
+                    is_wrong,
+                    ..after.archived()
+                };
                 let before = before.and_then(Version::into_memory).unwrap_or_else(never_added);
                 match reverted(&now, after, &before)? {
                     Some(memory) => self.save_memory(&memory).map(drop),

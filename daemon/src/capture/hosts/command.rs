@@ -50,7 +50,8 @@ pub fn conversation_event(call: &HookCall, spoken: fn(&str) -> String) -> Option
         "SessionStart" => (Phase::Start, None),
         "UserPromptSubmit" => (Phase::Prompt, Some(payload["prompt"].as_str().unwrap_or_default())),
         "Stop" => (Phase::Stop, payload["last_assistant_message"].as_str()),
-        "SessionEnd" | "PreCompact" => (Phase::Other, None),
+        "SessionEnd" => (Phase::End, None),
+        "PreCompact" => (Phase::Other, None),
         _ => return None,
     };
     Some(Event {

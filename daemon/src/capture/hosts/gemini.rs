@@ -42,7 +42,7 @@ fn event(call: &HookCall) -> Option<Event> {
         }
         // The payload runs a turn's replies together. The transcript has them apart, and is whole by now.
         "AfterAgent" => event(Phase::Stop)?,
-        "SessionEnd" => event(Phase::Other)?,
+        "SessionEnd" => event(Phase::End)?,
         "AfterTool" => {
             let (tool, response) = (payload["tool_name"].as_str()?, &payload["tool_response"]);
             let error = error(tool, &response["error"], &response["llmContent"])?;

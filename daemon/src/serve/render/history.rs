@@ -83,16 +83,19 @@ pub fn review(questions: &[Question]) -> String {
 pub fn forgotten(report: &Forgotten) -> String {
     let (memories, turns) =
         (counted(report.memories as u64, "memory"), counted(report.turns as u64, "turn"));
+    let cut = if report.cut_turns > 0 {
+        format!(", and sentences of {}", counted(report.cut_turns as u64, "other turn"))
+    } else {
+        String::new()
+    };
     let listed = report
         .would_forget
         .iter()
         .map(|found| clipped(hits(std::slice::from_ref(found)).trim_end(), 160).into_owned());
     match &report.forgotten[..] {
         [] if report.would_forget.is_empty() => "Nothing matches.\n".into(),
-        [] => lines(listed.chain([format!(
-            "That would erase {memories} and {turns}, and what was made of them."
-        )])),
-        [id] => format!("Forgot {}\n", id.short()),
-        _ => format!("Forgot {memories} and {turns}\n"),
+        [] => lines(listed.chain([format!("That would erase {memories} and {turns}{cut}.")])),
+        [id] => format!("Forgot {}{cut}\n", id.short()),
+        _ => format!("Forgot {memories} and {turns}{cut}\n"),
     }
 }

@@ -174,7 +174,7 @@ CREATE TABLE pauses (
 CREATE TABLE injections (
     conversation BLOB NOT NULL,
     record BLOB NOT NULL,
-    tokens INTEGER, -- NULL once compaction has dropped it from the context
+    tokens INTEGER, -- NULL if it is not in the context, or not whole
     PRIMARY KEY (conversation, record)
 ) STRICT, WITHOUT ROWID;
 CREATE INDEX injections_by_record ON injections (record);
