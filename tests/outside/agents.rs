@@ -35,7 +35,7 @@ pub const CLAUDE_CODE: Agent = Agent {
     },
 };
 
-const CODEX: Agent = Agent {
+pub const CODEX: Agent = Agent {
     name: "codex",
     program: "codex",
     search: "mcp__memd.search_memory",
@@ -54,27 +54,21 @@ const CODEX: Agent = Agent {
     },
 };
 
-const CODEX_OFFLINE: [&str; 4] = [
+pub const CODEX_OFFLINE: [&str; 4] = [
     "analytics.enabled=false",
     "features.plugins=false",
     "features.apps=false",
     "check_for_update_on_startup=false",
 ];
 
-const GEMINI: Agent = Agent {
+pub const GEMINI: Agent = Agent {
     name: "gemini",
     program: "gemini",
     search: "mcp_memd_search_memory",
     shell: ("run_shell_command", "command"),
     resume: &["--resume=latest"],
     prepare: |user, command, url| {
-        let file = user.home().join(".gemini/settings.json");
-        let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
-        settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
-        settings["privacy"] = json!({"usageStatisticsEnabled": false});
-        settings["general"] =
-            json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
-        fs::write(file, settings.to_string()).unwrap();
+        keep_gemini_offline(user);
         command.envs([
             ("GEMINI_API_KEY", "made-up"),
             ("GOOGLE_GEMINI_BASE_URL", url),
@@ -121,6 +115,15 @@ const PI: Agent = Agent {
 };
 
 pub const AGENTS: [Agent; 5] = [CLAUDE_CODE, CODEX, GEMINI, OPENCODE, PI];
+
+pub fn keep_gemini_offline(user: &User) {
+    let file = user.home().join(".gemini/settings.json");
+    let mut settings: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    settings["security"] = json!({"auth": {"selectedType": "gemini-api-key"}});
+    settings["privacy"] = json!({"usageStatisticsEnabled": false});
+    settings["general"] = json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
+    fs::write(file, settings.to_string()).unwrap();
+}
 
 pub fn claude_variables(url: &str) -> [(&str, &str); 5] {
     [

@@ -12,7 +12,7 @@ const SAID: &str = "Remember that our staging server is called heron-42.";
 const DISTILLED: &str = "The staging server's name is heron-42";
 
 fn extraction() -> String {
-    json!({"facts": [{"id": "staging", "category": "infra", "fact": DISTILLED, "quote": "staging server is called heron-42"}]}).to_string()
+    json!({"summary": "The user named a server.", "facts": [{"id": "staging", "category": "infra", "fact": DISTILLED, "quote": "staging server is called heron-42"}]}).to_string()
 }
 
 fn converse(user: &User, project: &Path, prompt: &str) -> String {

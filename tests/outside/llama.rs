@@ -19,16 +19,9 @@ fn a_batch_is_distilled_through_a_real_server() {
         "--port",
         &address.port().to_string(),
     ]);
-    server.args([
-        "--ctx-size",
-        "4096",
-        "--n-predict",
-        "1500",
-        "--temp",
-        "0",
-        "--repeat-penalty",
-        "1.2",
-    ]);
+    server.args("--ctx-size 4096 --n-predict 1500 --temp 0 --repeat-penalty 1.2".split(' '));
+    // So small a model never comes to an end unless it is leant on: these are its tokens for ` [],` and `"}`.
+    server.args(["--logit-bias", "15261+50", "--logit-bias", "23597+100"]);
     let _server = Running(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     wait_until("the model is loaded", || {
         let mut reply = String::new();
@@ -46,4 +39,6 @@ fn a_batch_is_distilled_through_a_real_server() {
         .exchange("Our staging server is called heron-42.", "Noted.");
     assert_eq!(user.json(&["flush"])["turns"], 2);
     assert_eq!(user.count("pending_turns"), 0);
+    let spent = user.json(&["usage"]);
+    assert!((20..1000).contains(&spent["days"][0]["output_tokens"].as_u64().unwrap()), "{spent}");
 }

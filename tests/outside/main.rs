@@ -7,6 +7,7 @@ mod claude_code;
 mod handoff;
 mod llama;
 mod model;
+mod providers;
 #[path = "../support/mod.rs"]
 mod support;
 mod systemd;
@@ -21,6 +22,15 @@ fn tool(relative: &str) -> PathBuf {
         .join(relative)
         .canonicalize()
         .unwrap_or_else(|_| panic!("{relative} is not installed"))
+}
+
+/// Runs one of `clients/`, which fails by raising.
+fn python(user: &support::User, script: &str) -> std::process::Command {
+    let tools = tool("python");
+    // Not through `tool`: a virtual environment is known by the link that it is called by.
+    let mut python = user.command(tools.join("bin/python"));
+    python.arg("-B").arg(format!("{}/tests/outside/clients/{script}", env!("CARGO_MANIFEST_DIR")));
+    python
 }
 
 /// Ends a process that a test started, however the test ends.

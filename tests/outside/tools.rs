@@ -4,8 +4,9 @@ use serde_json::json;
 
 use crate::agents::{AGENTS, set_up};
 use crate::model::Call;
-use crate::support::User;
+use crate::python;
 use crate::support::turns::{tool_digests, turn_texts};
+use crate::support::{MEMCTL, User, run, succeeded};
 
 #[test]
 fn each_agent_searches_its_project_and_the_result_is_no_turn() {
@@ -27,4 +28,12 @@ fn doctor_learns_from_codex_that_its_hooks_await_approval() {
     let user = set_up(User::new());
     let report = String::from_utf8(user.shell().run(&["doctor"], b"").stdout).unwrap();
     assert!(report.contains("not approved") && !report.contains("can't ask"), "{report}");
+}
+
+#[test]
+fn the_official_sdk_calls_every_tool() {
+    let user = User::new();
+    user.write("home/.gemini/memory.db", include_bytes!("../fixtures/agy/memory-v2.1.db"));
+    succeeded(run(python(&user, "mcp_tools.py").arg(MEMCTL), b""));
+    assert!(user.ok(&["review"]).contains("cone 6"));
 }

@@ -1,6 +1,6 @@
 //! A scratch home with the binaries copied into it, as an install would.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use memd_proto::command::Command as Operation;
 use memd_proto::frame;
 use memd_proto::message::{Action, Caller, Reply, Request};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 pub struct Daemon {
@@ -108,6 +108,29 @@ impl Daemon {
             Reply::Done { .. } => Ok(took),
             other => bail!("the daemon answered {other:?}"),
         }
+    }
+
+    /// Each from writing to a running `memctl mcp` to having the result.
+    pub fn time_mcp_searches(&self, queries: &[&str]) -> Result<Vec<Duration>> {
+        let mut command = self.command(&self.path("memctl"));
+        let mut relay = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let (mut input, output) =
+            relay.stdin.take().zip(relay.stdout.take()).context("no pipes")?;
+        let (mut output, mut times) = (BufReader::new(output), Vec::new());
+        for query in queries {
+            let call = json!({"name": "search_memory", "arguments": {"query": query}});
+            let request =
+                json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call});
+            let (request, mut reply, began) =
+                (format!("{request}\n"), String::new(), Instant::now());
+            input.write_all(request.as_bytes())?;
+            output.read_line(&mut reply)?;
+            times.push(began.elapsed());
+            ensure!(reply.contains("facts"), "the tool answered {reply}");
+        }
+        drop(input);
+        relay.wait()?;
+        Ok(times)
     }
 
     /// After a status request and a pause, in megabytes.

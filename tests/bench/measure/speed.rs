@@ -61,7 +61,8 @@ pub fn report(sets: &[Set], tables: &[Option<&Path>], sizes: &[usize]) -> Result
             let short = time_searches(&daemon, questions.iter().copied())?;
             let long = time_searches(&daemon, long_prompts.iter().map(String::as_str))?.median_ms();
             let (median, p99) = (short.median_ms(), short.quantile_ms(0.99));
-            queries.push(format!("{label} | {median:.3} | {p99:.3} | {fts5_short:.2} | {:.0} × | {long:.2} | {fts5_long:.1} |", fts5_short / median));
+            let mcp = Times(daemon.time_mcp_searches(&questions)?).median_ms();
+            queries.push(format!("{label} | {median:.3} | {p99:.3} | {fts5_short:.2} | {:.0} × | {long:.2} | {fts5_long:.1} | {mcp:.3} |", fts5_short / median));
 
             let [floor, rest @ ..] =
                 time_processes(&daemon, &questions)?.map(|times| times.median_ms());
@@ -73,8 +74,14 @@ pub fn report(sets: &[Set], tables: &[Option<&Path>], sizes: &[usize]) -> Result
         }
     }
     for (heading, rows) in [
-        ("`/bin/true`, ms | `prefetch` | `search` | prompt hook | stop hook", processes),
-        ("Question, ms | p99 | FTS5, ms | Faster by | 200 words, ms | FTS5, ms", queries),
+        (
+            "`/bin/true`, ms | `prefetch` | `search` | prompt hook | stop hook | start hook",
+            processes,
+        ),
+        (
+            "Question, ms | p99 | FTS5, ms | Faster by | 200 words, ms | FTS5, ms | MCP search, ms",
+            queries,
+        ),
         (
             "Import, turns/s | Start, ms | RSS after start, MB | after import | after all queries",
             resources,
@@ -126,9 +133,9 @@ fn time_starts(daemon: &Daemon, question: &str) -> Result<Times> {
     (0..5).map(start).collect::<Result<_>>().map(Times)
 }
 
-/// `/bin/true`, prefetch, search, and the two hooks of conversations whose transcripts grow as Claude Code's do.
-fn time_processes(daemon: &Daemon, questions: &[&str]) -> Result<[Times; 5]> {
-    let (memctl, mut times) = (daemon.path("memctl"), <[Times; 5]>::default());
+/// `/bin/true`, prefetch, search, and the three hooks of conversations whose transcripts grow as Claude Code's do.
+fn time_processes(daemon: &Daemon, questions: &[&str]) -> Result<[Times; 6]> {
+    let (memctl, mut times) = (daemon.path("memctl"), <[Times; 6]>::default());
     let mut time = |slot: usize, arguments: &[&str], stdin: &[u8]| {
         times[0].0.push(daemon.time_process(Path::new("/bin/true"), arguments, stdin)?);
         times[slot].0.push(daemon.time_process(&memctl, arguments, stdin)?);
@@ -146,6 +153,13 @@ fn time_processes(daemon: &Daemon, questions: &[&str]) -> Result<[Times; 5]> {
             json!({"session_id": session, "transcript_path": transcript, "cwd": daemon.project, "prompt_id": round.to_string(), "hook_event_name": event, key: text})
                 .to_string()
         };
+        if round % 5 == 0 {
+            time(
+                5,
+                &["hook", "claude-code"],
+                payload("SessionStart", "source", "startup").as_bytes(),
+            )?;
+        }
         time(
             3,
             &["hook", "claude-code"],
