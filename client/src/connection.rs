@@ -27,6 +27,7 @@ pub fn caller() -> Caller {
         internal: env::var_os(LOOP_GUARD_VARIABLE).is_some_and(|value| value == "1"),
         chat: env::var("AGY_TELEGRAM_CHAT_ID").ok().filter(|chat| !chat.is_empty()),
         is_agent: false,
+        project: None,
     }
 }
 

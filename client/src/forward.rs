@@ -14,7 +14,7 @@ use rustix::process::{Pid, PidfdFlags, pidfd_open};
 use serde_json::json;
 
 use crate::connection::{Connection, caller};
-use crate::{agy, doctor, start, terminal};
+use crate::{agy, doctor, start, terminal, web};
 
 /// A larger file is read by the daemon, in bounded memory.
 const MAX_SENT_FILE: u64 = 1 << 20;
@@ -24,6 +24,7 @@ pub fn run(home: &Home, mut command: Command, json: bool) -> Result<()> {
         Command::Add(add) => add.file.as_mut().map_or(Ok(()), attach)?,
         Command::Import(import) => attach(&mut import.input)?,
         Command::Forget(forget) => confirm(home, forget)?,
+        Command::Proxy(proxy) => web::complete_settings(proxy)?,
         Command::Doctor => return doctor::run(home, json),
         Command::Migrate(migrate) => {
             let settings = agy::Settings::read(migrate)?;

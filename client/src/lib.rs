@@ -12,11 +12,13 @@ mod model;
 mod setup;
 mod start;
 mod terminal;
+mod web;
 
 use std::env;
 
 use anyhow::Result;
 
+use memd_proto::command::Command;
 use memd_proto::home::Home;
 
 use cli::{Cli, Task};
@@ -46,6 +48,7 @@ pub fn main() -> i32 {
 fn run(Cli { task, json, .. }: Cli) -> Result<()> {
     let home = Home::from_environment()?;
     match task {
+        Task::Daemon(Command::Ui(ui)) if !json && !ui.stop => web::open_dashboard(&home, ui),
         Task::Daemon(command) => forward::run(&home, command, json),
         Task::Setup(options) => setup::run(&home, &options, json),
         Task::Mcp => mcp::run(&home),

@@ -75,6 +75,29 @@ pub fn activated_socket() -> io::Result<Option<OwnedFd>> {
     Ok(sd_notify::listen_fds()?.next().map(|fd| unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) }))
 }
 
+/// The user who has this end of a TCP connection, if it is on this machine.
+pub fn tcp_owner(end: std::net::SocketAddr, other_port: u16) -> Option<u32> {
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
+    let has_port = |address: &str, port: u16| address.ends_with(&format!(":{port:04X}"));
+    let owner = |line: &str| match line.split_whitespace().collect::<Vec<_>>()[..] {
+        [_, local, remote, _, _, _, _, uid, ..]
+            if has_port(local, end.port()) && has_port(remote, other_port) =>
+        {
+            uid.parse().ok()
+        }
+        _ => None,
+    };
+    tables.iter().flatten().flat_map(|table| table.lines()).find_map(owner)
+}
+
+/// The usual 1024 would not do for the socket and both ports together.
+pub fn allow_more_files() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let current = current.map(|current| current.max(maximum.unwrap_or(u64::MAX).min(4096)));
+    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+}
+
 pub fn machine_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into_owned()
 }

@@ -57,6 +57,10 @@ impl Home {
         self.state.join("hosts.json")
     }
 
+    pub fn tokens(&self) -> PathBuf {
+        self.state.join("tokens.json")
+    }
+
     /// Present while systemd's units serve this home.
     pub fn systemd_marker(&self) -> PathBuf {
         self.state.join("systemd")

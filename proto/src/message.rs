@@ -29,6 +29,17 @@ pub struct Caller {
     /// An agent asks through a tool, and may do less than its user.
     #[serde(default)]
     pub is_agent: bool,
+    /// In place of the folder's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<NamedProject>,
+}
+
+/// The project that a caller without a folder has asked for.
+#[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
+pub struct NamedProject {
+    pub uid: [u8; 16],
+    pub name: String,
+    pub is_repository: bool,
 }
 
 impl Caller {
@@ -40,7 +51,13 @@ impl Caller {
             internal: false,
             chat: None,
             is_agent: false,
+            project: None,
         }
+    }
+
+    /// Somebody with no folder here, and so outside any project.
+    pub fn remote(namespace: &str) -> Self {
+        Self { namespace: namespace.into(), ..Self::at("/") }
     }
 }
 

@@ -61,7 +61,7 @@ fn a_fact_reaches_the_next_conversation_distilled_by_claude_itself() {
     assert!(tools.as_array().is_none_or(Vec::is_empty), "{tools}");
     assert_eq!(
         (user.count("memories"), user.count("turns"), user.count("pending_turns")),
-        (1, 2, 0)
+        (2, 2, 0)
     );
 
     let request = converse(&user, &project, "What is our staging server called?");

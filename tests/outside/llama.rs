@@ -1,16 +1,17 @@
 //! A real llama.cpp server. Its tiny model proves the plumbing, not the quality.
 
-use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpListener;
 use std::process::Stdio;
 
+use reqwest::blocking::Client;
+use serde_json::{Value, json};
+
 use crate::support::claude::Chat;
+use crate::support::mock::{Answer, Mock};
 use crate::support::{User, wait_until};
 use crate::{Running, tool};
 
-#[test]
-fn a_batch_is_distilled_through_a_real_server() {
-    let user = User::new();
+fn start_server(user: &User) -> (Running, String) {
     let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let mut server = user.command(tool("llama/bin/llama-server"));
     server.arg("--model").arg(tool("model.gguf")).args([
@@ -19,26 +20,42 @@ fn a_batch_is_distilled_through_a_real_server() {
         "--port",
         &address.port().to_string(),
     ]);
-    server.args("--ctx-size 4096 --n-predict 1500 --temp 0 --repeat-penalty 1.2".split(' '));
-    // So small a model never comes to an end unless it is leant on: these are its tokens for ` [],` and `"}`.
-    server.args(["--logit-bias", "15261+50", "--logit-bias", "23597+100"]);
-    let _server = Running(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    server.args("--ctx-size 4096 --n-predict 300 --temp 0".split(' '));
+    let server = Running(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let url = format!("http://{address}");
     wait_until("the model is loaded", || {
-        let mut reply = String::new();
-        let asked = TcpStream::connect(address).and_then(|mut stream| {
-            stream.write_all(b"GET /health HTTP/1.0\r\n\r\n")?;
-            stream.read_to_string(&mut reply)
-        });
-        asked.is_ok() && reply.contains("200 OK")
+        client().get(format!("{url}/health")).send().is_ok_and(|it| it.status() == 200)
     });
+    (server, url)
+}
 
-    user.configure(&format!(
-        "[llm]\nbase_url = \"http://{address}/v1\"\nmodel = \"tiny\"\ntimeout_seconds = 600"
-    ));
+fn client() -> Client {
+    Client::builder().no_proxy().timeout(None).build().unwrap()
+}
+
+#[test]
+fn a_batch_is_distilled_through_a_real_server() {
+    let user = User::new();
+    let (_server, url) = start_server(&user);
+    // So small a model never comes to an end unless it is leant on, which only a request can do.
+    let relay = Mock::start(move |asked| {
+        let mut request: Value = serde_json::from_str(&asked.body).unwrap();
+        request["logit_bias"] = json!([[" [],", 50], ["\"}", 100]]);
+        let reply = client().post(format!("{url}{}", asked.path)).json(&request).send().unwrap();
+        Answer::error(reply.status().as_u16(), &reply.text().unwrap())
+    });
+    user.configure(&format!("{}timeout_seconds = 600", relay.llm_config()));
     Chat::new(&user, "c", &user.home())
         .exchange("Our staging server is called heron-42.", "Noted.");
     assert_eq!(user.json(&["flush"])["turns"], 2);
-    assert_eq!(user.count("pending_turns"), 0);
+    assert_eq!((user.count("pending_turns"), relay.asked().len()), (0, 1));
     let spent = user.json(&["usage"]);
-    assert!((20..1000).contains(&spent["days"][0]["output_tokens"].as_u64().unwrap()), "{spent}");
+    assert!((20..300).contains(&spent["days"][0]["output_tokens"].as_u64().unwrap()), "{spent}");
+}
+
+#[test]
+fn the_official_openai_client_reaches_a_real_server_through_the_proxy() {
+    let user = User::new();
+    let (_server, url) = start_server(&user);
+    crate::web::talk_through_proxy(&user, &url);
 }

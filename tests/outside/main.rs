@@ -12,6 +12,7 @@ mod providers;
 mod support;
 mod systemd;
 mod tools;
+mod web;
 
 use std::path::PathBuf;
 

@@ -11,6 +11,8 @@ pub struct Asked {
     pub path: String,
     pub body: String,
     pub authorization: Option<String>,
+    /// All of them, one a line.
+    pub headers: String,
 }
 
 pub struct Answer {
@@ -62,6 +64,7 @@ impl Mock {
                     .map(|header| header.value.to_string());
                 let asked = Asked {
                     path: request.url().into(),
+                    headers: request.headers().iter().map(|header| format!("{header}\n")).collect(),
                     body: std::io::read_to_string(request.as_reader()).unwrap_or_default(),
                     authorization,
                 };

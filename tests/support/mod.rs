@@ -2,7 +2,9 @@
 
 #![allow(dead_code, reason = "each test program uses a part of this")]
 
+pub mod chats;
 pub mod claude;
+pub mod http;
 pub mod learner;
 pub mod mcp;
 pub mod mock;

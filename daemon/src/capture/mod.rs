@@ -13,6 +13,7 @@ mod inbox;
 mod item;
 mod lines;
 pub mod past;
+pub mod pushed;
 mod record;
 mod sitting;
 mod transcript;

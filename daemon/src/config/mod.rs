@@ -4,14 +4,16 @@ mod clock;
 mod input;
 mod namespaces;
 mod services;
+mod web;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::num::{NonZeroU16, NonZeroU32};
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use memd_proto::command::ProxySettings;
 use memd_proto::home::expand_home;
 use serde::Deserialize;
 
@@ -19,6 +21,7 @@ pub use clock::Clock;
 pub use input::decoded;
 pub use namespaces::{Namespace, Sharing};
 pub use services::{Agent, AgentCli, Api, Endpoint, Llm, Provider, Telegram};
+pub use web::{Http, Proxy};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -31,6 +34,7 @@ pub struct Config {
     pub distil: Distil,
     pub recall: Recall,
     pub http: Option<Http>,
+    pub proxy: Option<ProxySettings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -129,7 +133,7 @@ impl Default for Recall {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "f32")]
 pub struct Between<const LOW: u8, const HIGH: u8>(pub f32);
 
@@ -144,12 +148,6 @@ impl<const LOW: u8, const HIGH: u8> TryFrom<f32> for Between<LOW, HIGH> {
     }
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Http {
-    pub port: Option<NonZeroU16>,
-}
-
 impl Config {
     pub fn load(file: &Path) -> Result<Self> {
         let config = match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
@@ -158,6 +156,8 @@ impl Config {
                 Self::parse(&text.with_context(|| format!("can't read {}", file.display()))?, file)?
             }
         };
+        let proxy = config.proxy.as_ref().map(Proxy::new).transpose();
+        proxy.with_context(|| format!("{}, key `proxy`", file.display()))?;
         config.with_agy_variables()
     }
 

@@ -52,7 +52,7 @@ pub enum Secret {
 }
 
 impl Secret {
-    fn of(given: Option<String>, file: Option<PathBuf>) -> Option<Self> {
+    pub(super) fn of(given: Option<String>, file: Option<PathBuf>) -> Option<Self> {
         file.map(|file| Self::InFile(expand_home(&file))).or(given.map(Self::Given))
     }
 
@@ -162,7 +162,7 @@ impl TryFrom<TelegramTable> for Telegram {
     }
 }
 
-fn web_address(url: &str) -> Result<String, &'static str> {
+pub(super) fn web_address(url: &str) -> Result<String, &'static str> {
     let is_web = url.starts_with("http://") || url.starts_with("https://");
     is_web
         .then(|| url.trim_end_matches('/').into())

@@ -15,6 +15,7 @@ mod tending;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use anyhow::{Result, bail};
 use jiff::civil::Time;
@@ -26,7 +27,7 @@ pub use apply::{Outcome, dropped_claims};
 use crate::config::{Clock, Config};
 use crate::llm::{self, Failure, Trouble};
 use crate::model::Actor;
-use crate::store::Waiting;
+use crate::store::{RowId, Waiting};
 use crate::write::{Desk, Writer};
 use prompt::Work;
 use reply::Extraction;
@@ -43,6 +44,8 @@ pub struct Distiller {
     /// Held for a call, so that the timer, `flush` and upkeep never ask about the same thing.
     turn: Mutex<()>,
     holds: parking_lot::Mutex<Holds>,
+    /// The conversation that the LLM is being asked about.
+    at_work: parking_lot::Mutex<Option<RowId>>,
     /// Pages that the LLM was asked for in vain, which wait for upkeep or `flush`.
     unwritten: parking_lot::Mutex<BTreeSet<pages::Address>>,
 }
@@ -64,6 +67,7 @@ impl Distiller {
             messenger,
             turn: Mutex::new(()),
             holds: Default::default(),
+            at_work: Default::default(),
             unwritten: Default::default(),
         }
     }
@@ -129,6 +133,17 @@ impl Distiller {
             .map(|(_, due_ms)| Prospect { due_ms, cause }))
     }
 
+    pub fn is_at_work_on(&self, conversation: RowId) -> bool {
+        *self.at_work.lock() == Some(conversation)
+    }
+
+    pub fn due_ms(&self, waiting: &Waiting) -> i64 {
+        let (holds, now_ms) = (self.holds.lock(), self.clock.now_ms());
+        let next =
+            schedule::next(std::slice::from_ref(waiting), &self.config().distil, &holds, now_ms);
+        next.map_or(now_ms, |(_, due_ms)| due_ms)
+    }
+
     fn config(&self) -> Arc<Config> {
         self.config.borrow().clone()
     }
@@ -182,9 +197,12 @@ impl Distiller {
         };
         let Some(work) = self.writer.run(gather).await? else { return Ok(Ok(None)) };
         let extraction = match &work.question {
-            Some(question) => llm::ask(&self.writer, llm, question, limit)
-                .await?
-                .and_then(|reply| reply::parse(&reply)),
+            Some(question) => {
+                *self.at_work.lock() = Some(waiting.conversation);
+                let reply = llm::ask(&self.writer, llm, question, limit).await;
+                *self.at_work.lock() = None;
+                reply?.and_then(|reply| reply::parse(&reply))
+            }
             None => Ok(Extraction::default()),
         };
         match extraction {
@@ -203,11 +221,12 @@ impl Distiller {
     async fn apply(&self, work: Work, extraction: Extraction) -> Result<Outcome> {
         let apply = move |desk: &mut Desk| {
             // The reply may retell what has been forgotten since, so the turns are asked about again.
-            if desk.erasures != work.erasures {
+            if desk.erasures.load(Ordering::Relaxed) != work.erasures {
                 return Ok(Outcome::default());
             }
             desk.batch(Actor::Distiller, "distilled", |batch| {
                 let outcome = apply::apply(batch, &work, &extraction)?;
+                batch.store.finish_jobs(work.first().conversation_row, batch.now.ms)?;
                 if outcome.has_changes() {
                     telegram::enqueue(batch, work.first())?;
                 }

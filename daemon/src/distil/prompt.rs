@@ -63,7 +63,8 @@ impl Work {
     }
 
     fn of(desk: &Desk, turns: Vec<StoredTurn>) -> Result<Self> {
-        let (first, erasures) = (&turns[0], desk.erasures);
+        let (first, erasures) =
+            (&turns[0], desk.erasures.load(std::sync::atomic::Ordering::Relaxed));
         let earlier = desk.store.turns_preceding(first, 1)?.pop();
         let earlier = earlier.filter(|it| {
             it.turn.project == first.turn.project && !it.turn.is_wrong && !it.turn.is_echo

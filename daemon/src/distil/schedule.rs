@@ -140,6 +140,7 @@ mod tests {
             first_queued_ms: first_queued_s * 1000,
             last_queued_ms: last_queued_s * 1000,
             last_turn: 1,
+            turns: 1,
             namespace: String::new(),
             said_ms: 0,
             retry: None,

@@ -1,6 +1,8 @@
 //! Memories that the user adds by hand.
 
-use anyhow::{Context, Result, ensure};
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail, ensure};
 use memd_proto::command::{Add, AddEpisode, AddLearning, Filing};
 use memd_proto::message::Caller;
 use memd_proto::redact::{Redacted, broken_rule};
@@ -97,6 +99,52 @@ impl Engine {
         .await
     }
 
+    /// Rewrites a current memory in the user's words. `fields` are its kind's, its `text` and its `category`.
+    pub async fn amend(
+        &self,
+        caller: &Caller,
+        id: String,
+        fields: BTreeMap<String, String>,
+    ) -> Result<Saved> {
+        self.edit(caller, "edited by hand", move |batch, lookup| {
+            let old = lookup.memory(&id)?;
+            ensure!(old.is_current(), "it is {}, so it can't be edited", old.standing.name());
+            let mut details = serde_json::to_value(&old.details)?;
+            for (label, _) in old.details.all_fields() {
+                fields.get(label).inspect(|text| details[label] = text.trim().into());
+            }
+            let text = fields.get("text").map_or(old.text.clone(), |text| typed(text));
+            let category =
+                fields.get("category").and_then(|word| taxonomy::category(old.kind(), word));
+            let category = category.filter(|&category| category != old.category);
+            let new = Memory {
+                project: old.project,
+                category: category.unwrap_or_default().into(),
+                pinned: category == Some(taxonomy::PREFERENCES),
+                age: old.age,
+                keeps_secret: old.keeps_secret,
+                machine: batch.machine.into(),
+                ..Memory::new(
+                    &old.namespace,
+                    serde_json::from_value(details)?,
+                    text,
+                    Origin::User,
+                    batch.now,
+                )
+            };
+            if let Some(rule) = new
+                .searchable_texts()
+                .find_map(|text| broken_rule(text))
+                .filter(|_| !old.keeps_secret)
+            {
+                bail!("this looks like a secret (rule: {rule}), so nothing was changed");
+            }
+            batch.store.lift_tombstones(new.fingerprint())?;
+            batch.save_memory(&updated(old, new, category.is_some()))
+        })
+        .await
+    }
+
     /// All or none of them are stored.
     async fn file(
         &self,
@@ -104,8 +152,8 @@ impl Engine {
         drafts: Vec<Draft>,
         filing: Filing,
     ) -> Result<Vec<Added>> {
-        let place = Some(self.place(&caller.folder))
-            .filter(|place| place.is_repository() && !filing.global);
+        let place =
+            Some(self.place(caller)).filter(|place| place.owns_additions() && !filing.global);
         let (namespace, actor, is_bulk) =
             (caller.namespace.clone(), actor(caller), drafts.len() >= 100);
         let work = move |desk: &mut crate::write::Desk| {
@@ -120,7 +168,7 @@ impl Engine {
             })
         };
         let added = self.writer.run(work).await;
-        self.check_repository(&self.place(&caller.folder))?;
+        self.check_repository(&self.place(caller))?;
         if is_bulk {
             crate::platform::release_code();
         }

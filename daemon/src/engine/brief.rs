@@ -39,7 +39,7 @@ struct Trail {
 
 impl Engine {
     pub fn brief(&self, caller: &Caller, brief: Brief) -> Result<Vec<Found>> {
-        let place = self.place(&caller.folder);
+        let place = self.place(caller);
         let mut found = {
             let store = self.reader.lock();
             let view = self.injection_view(&store, &caller.namespace, &place)?;

@@ -69,7 +69,8 @@ impl Engine {
                         tokens,
                         hits: settings.top_k as usize,
                         is_full_context: false,
-                        explains: false,
+                        explains: true,
+                        settings,
                     };
                     self.choose(&store, &view, &place, &text, &limits, &is_given)?
                 }
@@ -86,6 +87,10 @@ impl Engine {
         let brief_count = found.len();
         found.extend(hits);
         let context = block(&found);
+        if event.phase == Phase::Prompt || !found.is_empty() {
+            let prompt = Some((uid, &*text)).filter(|_| event.phase == Phase::Prompt);
+            self.note_injection(&conversation.namespace, adapter.name, prompt, &found);
+        }
         // The frame's cost is shared out, so that the conversation's cap counts all that was sent.
         let tokens = token_estimate(&context).div_ceil(found.len().max(1)) as u32;
         let (mut notes, mut glimpsed_tokens) = (Vec::new(), 0);

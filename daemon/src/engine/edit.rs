@@ -35,6 +35,9 @@ pub struct Shown {
     pub tools: Vec<ToolCall>,
     /// The turns before and after a turn.
     pub surroundings: Vec<Found>,
+    /// How many of those come before it.
+    #[serde(skip)]
+    pub turns_before: usize,
 }
 
 /// The other end of a link.
@@ -80,7 +83,7 @@ impl LinkView {
 
 impl Engine {
     pub fn show(&self, caller: &Caller, id: &str) -> Result<Shown> {
-        let (store, place) = (self.reader.lock(), self.place(&caller.folder));
+        let (store, place) = (self.reader.lock(), self.place(caller));
         let lookup = Lookup::of(&store, caller, &place)?;
         let record = lookup.record_among(id, &self.shared_with(&caller.namespace))?;
         let mut shown = Shown {
@@ -93,10 +96,12 @@ impl Engine {
             backlinks: Vec::new(),
             tools: Vec::new(),
             surroundings: Vec::new(),
+            turns_before: 0,
         };
         match record {
             Record::Turn(stored) => {
                 let before = store.turns_preceding(&stored, SURROUNDING_TURNS)?.into_iter().rev();
+                shown.turns_before = before.clone().filter(|it| lookup.sees_turn(it)).count();
                 let around = before.chain(store.turns_following(&stored, SURROUNDING_TURNS)?);
                 let opening = |mut found: Found| {
                     (found.excerpt, found.text) = (
@@ -209,7 +214,7 @@ impl Engine {
         reason: &'static str,
         work: impl FnOnce(&Batch, &Lookup) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let (place, caller) = (self.place(&caller.folder), caller.clone());
+        let (place, caller) = (self.place(caller), caller.clone());
         let edit = move |desk: &mut crate::write::Desk| {
             desk.batch(actor(&caller), reason, |batch| {
                 work(batch, &Lookup::of(batch.store, &caller, &place)?)

@@ -37,8 +37,7 @@ impl Engine {
             .as_ref()
             .map(|name| self.projects_named(&self.reader.lock(), caller, name))
             .transpose()?;
-        let (place, caller, is_dry_run) =
-            (self.place(&caller.folder), caller.clone(), forget.dry_run);
+        let (place, caller, is_dry_run) = (self.place(caller), caller.clone(), forget.dry_run);
         let work = move |batch: &Batch| {
             erase(batch, &Lookup::of(batch.store, &caller, &place)?, &forget, project)
         };

@@ -81,7 +81,7 @@ pub struct Found {
     #[serde(skip)]
     pub(super) namespace: String,
     #[serde(skip)]
-    pub(super) project_uid: Option<Uid>,
+    pub project_uid: Option<Uid>,
     #[serde(skip)]
     pub quoted_turns: Vec<Uid>,
     /// False where the index knows that it has none, which saves asking the store.
@@ -136,6 +136,13 @@ impl Found {
             store.turn(row)?.as_ref().map(Self::of_turn)
         } else {
             store.memory(row)?.as_ref().map(Self::of_memory)
+        })
+    }
+
+    pub(super) fn of_uid(store: &Store, uid: Uid) -> Result<Option<Self>> {
+        Ok(match store.memory_by_uid(uid)? {
+            Some(memory) => Some(Self::of_memory(&memory)),
+            None => store.turn_by_uid(uid)?.as_ref().map(Self::of_turn),
         })
     }
 
@@ -226,6 +233,12 @@ impl Found {
             || self.text.clone(),
             |namespace| format!("{} [from: {namespace}]", self.text),
         )
+    }
+
+    /// A retired memory's standing, else its age.
+    pub fn status(&self) -> &'static str {
+        let retired = self.standing.filter(|&standing| standing != Standing::Current);
+        retired.map_or(self.age.unwrap_or(Age::Active).name(), Standing::name)
     }
 
     /// Its date, who said it, and what else a reader needs to weigh it.

@@ -7,6 +7,7 @@ use memd_proto::message::Caller;
 use serde::Serialize;
 
 use super::lookup::{Lookup, Record};
+use super::search::projects_at;
 use super::{Engine, Found, LinkView};
 use crate::config::Clock;
 use crate::model::{
@@ -65,36 +66,48 @@ pub struct Source {
 }
 
 impl Engine {
-    pub fn log(&self, caller: &Caller, log: &Log) -> Result<Vec<Step>> {
-        let store = self.reader.lock();
-        let lookup = Lookup::of(&store, caller, &self.place(&caller.folder))?;
-        let projects = if log.all_projects { Projects::All } else { lookup.here };
-        let (wanted, mut steps, mut seen) =
-            (log.offset as usize + log.limit as usize, Vec::new(), HashSet::default());
-        store.visit_changes(&caller.namespace, |change| {
-            // Completing a captured turn is nobody's decision.
-            let is_news = !(change.subject == Subject::Turn && change.action == Action::Update);
-            if is_news && is_seen(&store, &change, projects)? && seen.insert(change.step) {
-                steps.push(change.step);
-            }
-            Ok(steps.len() < wanted)
-        })?;
-        let steps = steps.into_iter().take(wanted).skip(log.offset as usize);
-        steps
-            .map(|uid| {
-                describe(
-                    &store,
-                    &self.clock,
-                    &store.changes_under(&caller.namespace, (uid, uid))?,
-                    projects,
-                )
-            })
-            .collect()
+    pub async fn log(&self, caller: &Caller, log: &Log) -> Result<Vec<Step>> {
+        self.log_where(caller, log, "").await
+    }
+
+    /// What upkeep has merged, and why.
+    pub async fn merges(&self, caller: &Caller, log: &Log) -> Result<Vec<Step>> {
+        self.log_where(caller, log, "merge").await
+    }
+
+    async fn log_where(
+        &self,
+        caller: &Caller,
+        log: &Log,
+        in_reason: &'static str,
+    ) -> Result<Vec<Step>> {
+        let (offset, limit) = (log.offset as usize, log.limit as usize);
+        let here = projects_at(&self.reader.lock(), &self.place(caller))?;
+        let projects = if log.all_projects { Projects::All } else { here };
+        let (namespace, clock) = (caller.namespace.clone(), self.clock.clone());
+        let read = move |store: &Store| {
+            let (wanted, mut steps, mut seen) = (offset + limit, Vec::new(), HashSet::default());
+            store.visit_changes(&namespace, in_reason, |change| {
+                // Completing a captured turn is nobody's decision.
+                let is_news = !(change.subject == Subject::Turn && change.action == Action::Update);
+                if is_news && is_seen(store, &change, projects)? && seen.insert(change.step) {
+                    steps.push(change.step);
+                }
+                Ok(steps.len() < wanted)
+            })?;
+            let steps = steps.into_iter().take(wanted).skip(offset);
+            steps
+                .map(|uid| {
+                    describe(store, &clock, &store.changes_under(&namespace, (uid, uid))?, projects)
+                })
+                .collect()
+        };
+        self.read_apart(move |store| store.atomically(|| read(store))).await
     }
 
     pub fn why(&self, caller: &Caller, id: &str) -> Result<Why> {
         let store = self.reader.lock();
-        let record = Lookup::of(&store, caller, &self.place(&caller.folder))?
+        let record = Lookup::of(&store, caller, &self.place(caller))?
             .record_among(id, &self.shared_with(&caller.namespace))?;
         let (mut quotes, mut changes) = (Vec::new(), store.history(record.uid())?);
         if let Record::Memory(memory) = &record {
@@ -192,7 +205,7 @@ fn changes_called(lookup: &Lookup, id: &str) -> Result<Vec<(Change, Option<Versi
 /// The latest that a user or the LLM has made here, and that is neither an undoing nor undone.
 fn last_batch(lookup: &Lookup) -> Result<Vec<(Change, Option<Version>)>> {
     let (mut undone, mut last) = (HashSet::default(), None);
-    lookup.store.visit_changes(lookup.namespace, |change| {
+    lookup.store.visit_changes(lookup.namespace, "", |change| {
         match undone_step(&change) {
             Some(step) => drop(undone.insert(step.to_owned())),
             None if change.actor == Actor::Upkeep || undone.contains(&change.step.short()) => {}
@@ -261,6 +274,7 @@ fn effect(store: &Store, change: &Change, version: Option<Version>) -> Result<Ef
         (Action::Add, Subject::Link) => "linked",
         (Action::Add, _) => "added",
         (Action::Update, _) => "updated",
+        (Action::Remove, Subject::Turn) => "evicted",
         (Action::Remove, _) => "unlinked",
         (Action::Forget, _) => "erased",
         (Action::Dispute, _) => "called wrong",

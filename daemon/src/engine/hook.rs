@@ -69,8 +69,9 @@ impl Engine {
             self.recorder.inbox.note(answered.notes);
         }
         self.has_mail.notify_one();
-        if let Some(Err(error)) =
-            answered.folder_to_check.map(|folder| self.check_repository(&self.place(&folder)))
+        if let Some(Err(error)) = answered
+            .folder_to_check
+            .map(|folder| self.check_repository(&self.recorder.locator.locate(folder.as_ref())))
         {
             warn!(cause = format!("{error:#}"), "a repository was not checked");
         }

@@ -7,12 +7,13 @@ use memd_proto::message::Caller;
 use super::notes::add_correction;
 use super::{Engine, Found};
 use crate::capture::CONTEXT_TAG;
+use crate::config::Recall;
 use crate::model::{Edge, End, Kind, Uid};
 use crate::project::Place;
 use crate::recall::index::Index;
 use crate::recall::index::layout::RecordId;
 use crate::recall::pack::{self, Tier};
-use crate::recall::{Query, Sight, View, gate, rank};
+use crate::recall::{Query, Sight, View, Weights, gate, rank};
 use crate::store::Store;
 use crate::text::{clipped, cues, one_line, token_estimate};
 
@@ -28,12 +29,13 @@ pub(super) struct Limits {
     /// The caller wants its budget filled, so lesser hits go in too.
     pub is_full_context: bool,
     pub explains: bool,
+    pub settings: Recall,
 }
 
 impl Engine {
     pub fn prefetch(&self, caller: &Caller, prefetch: &Prefetch) -> Result<Vec<Found>> {
         let (store, place, settings) =
-            (self.reader.lock(), self.place(&caller.folder), self.config().recall);
+            (self.reader.lock(), self.place(caller), self.config().recall);
         let level = prefetch
             .level
             .as_ref()
@@ -46,8 +48,13 @@ impl Engine {
         } else {
             settings.top_k as usize
         };
-        let limits =
-            Limits { tokens, hits, is_full_context: level.is_some(), explains: prefetch.explain };
+        let limits = Limits {
+            tokens,
+            hits,
+            is_full_context: level.is_some(),
+            explains: prefetch.explain,
+            settings,
+        };
         store.atomically(|| {
             let view = self.filtered(
                 &store,
@@ -72,8 +79,11 @@ impl Engine {
         if budget == 0 || cues::is_trivial(prompt) {
             return Ok(Vec::new());
         }
-        let (index, weights, settings, now) =
-            (self.index.read(), self.weights.read(), self.config().recall, self.clock.now());
+        let (index, settings, now) = (self.index.read(), limits.settings, self.clock.now());
+        let weights = match settings.recency_weight == self.config().recall.recency_weight {
+            true => self.weights.read().clone(),
+            false => Weights::new(&settings),
+        };
         let sight = Sight::new(&index, view);
         let query = Query::new(&index, prompt, now.date(), &weights);
         let hits =
@@ -102,7 +112,7 @@ impl Engine {
         for id in fitting_pins.chain(other_pins) {
             let pin = match hits.iter().find(|hit| hit.record == id) {
                 Some(hit) => {
-                    Found::of_hit(store, &index, hit, limits.explains.then_some(&*weights))?
+                    Found::of_hit(store, &index, hit, limits.explains.then_some(&weights))?
                 }
                 None => Found::of_passage(store, &index, index.record(id).first_passage)?,
             };
@@ -116,7 +126,7 @@ impl Engine {
         for hit in hits.iter().filter(|hit| {
             !pinned.contains(&hit.record) && !sight.is_from_own_conversation(hit.record)
         }) {
-            found.extend(Found::of_hit(store, &index, hit, limits.explains.then_some(&*weights))?);
+            found.extend(Found::of_hit(store, &index, hit, limits.explains.then_some(&weights))?);
         }
         found.extend(linked(
             store,
@@ -237,30 +247,35 @@ fn cost(found: &Found) -> usize {
 
 /// One block of data, or nothing.
 pub fn block(found: &[Found]) -> String {
-    if found.is_empty() {
-        String::new()
-    } else {
-        framed(&found.iter().map(line).collect::<String>())
+    let line = |found: &Found| {
+        format!(
+            "- [{}, id {}] {}",
+            found.labels().join(", "),
+            found.id.short(),
+            found.signed_text()
+        )
+    };
+    as_data(HEADING, &found.iter().map(line).collect::<Vec<_>>())
+}
+
+/// Whatever the lines hold, they stay lines inside the block.
+pub fn as_data(heading: &str, lines: &[String]) -> String {
+    if lines.is_empty() {
+        return String::new();
     }
+    framed(
+        heading,
+        &lines.iter().map(|line| without_tags(&one_line(line)) + "\n").collect::<String>(),
+    )
 }
 
 /// What is left of these tokens for the lines.
 pub(super) fn inside_frame(tokens: usize) -> usize {
-    tokens.saturating_sub(token_estimate(&framed("")))
+    tokens.saturating_sub(token_estimate(&framed(HEADING, "")))
 }
 
-fn framed(lines: &str) -> String {
-    format!("<{CONTEXT_TAG}>\n{HEADING}\n{lines}</{CONTEXT_TAG}>")
-}
-
-fn line(found: &Found) -> String {
-    let line = format!(
-        "- [{}, id {}] {}",
-        found.labels().join(", "),
-        found.id.short(),
-        found.signed_text()
-    );
-    without_tags(&one_line(&line)) + "\n"
+fn framed(heading: &str, lines: &str) -> String {
+    format!("<{CONTEXT_TAG}>\n{heading}\n{lines}</{CONTEXT_TAG}>")
 }
 
 /// Stored text must not close our block, or a host's around it, or open one of theirs.

@@ -15,6 +15,16 @@ pub enum Record {
     Turn(Box<StoredTurn>),
 }
 
+/// The id names no record that the caller can see.
+#[derive(Debug)]
+pub struct Missing(String);
+
+impl std::fmt::Display for Missing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "there is no memory or turn {:?}", self.0)
+    }
+}
+
 pub struct Lookup<'a> {
     pub store: &'a Store,
     pub namespace: &'a str,
@@ -70,7 +80,7 @@ impl<'a> Lookup<'a> {
                 return Ok(record);
             }
         }
-        bail!("there is no memory or turn {id:?}")
+        bail!(Missing(id.into()))
     }
 
     pub fn record(&self, id: &str) -> Result<Record> {

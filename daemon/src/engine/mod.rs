@@ -4,18 +4,23 @@ mod access;
 mod add;
 mod brief;
 mod capturing;
+mod chat;
 mod context;
 mod doctor;
 mod edit;
 mod forget;
 mod found;
+mod graph;
 mod history;
 mod hook;
 mod inject;
 mod lookup;
 mod moving;
 mod notes;
+mod overview;
 mod past;
+mod pushes;
+mod recent;
 mod review;
 mod search;
 mod status;
@@ -24,23 +29,31 @@ mod transfer;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result};
 use memd_proto::home::{Folders, Home, user_home};
+use memd_proto::message::Caller;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, watch};
 use tracing::warn;
 
 pub use add::Added;
-pub use edit::{LinkView, Shown};
+pub use chat::Chat;
+pub use edit::{LinkView, Neighbour, Shown};
 pub use forget::Forgotten;
 pub use found::Found;
-pub use history::{Step, Why};
-pub use inject::block;
-pub use review::Question;
+pub use graph::{Graph, GraphFilter};
+pub use history::{Effect, Step, Why};
+pub use inject::{as_data, block};
+pub use lookup::Missing;
+pub use overview::{Contents, Queued};
+pub use pushes::{Job, JobState};
+pub use recent::Injection;
+pub use review::{Matter, Question};
 pub use status::Status;
-pub use tending::Spending;
+pub use tending::{Day, Spending};
 
 use crate::capture::{Inbox, Recorder};
 use crate::config::{Clock, Config};
@@ -57,13 +70,14 @@ use crate::write::{Desk, Writer};
 pub struct Engine {
     pub home: Home,
     folders: Folders,
-    clock: Clock,
+    pub clock: Clock,
     config: watch::Sender<Arc<Config>>,
     weights: RwLock<Weights>,
     pub index: Arc<RwLock<Index>>,
     /// For quick reads on the serving thread. Long ones open their own.
     reader: Mutex<Store>,
     writer: Writer,
+    erasures: Arc<AtomicU64>,
     recorder: Recorder,
     /// There is something in the journal or the spool.
     pub has_mail: Notify,
@@ -72,6 +86,7 @@ pub struct Engine {
     surveyor: Surveyor,
     /// Conversations whose transcripts may still grow.
     watched: Mutex<Vec<capturing::Watched>>,
+    recent: Mutex<recent::Recent>,
     /// Why the word vectors or captured turns are not in use, if they are not.
     problems: Mutex<status::Problems>,
 }
@@ -91,6 +106,7 @@ impl Engine {
             inbox: Arc::new(Inbox::open(&home)?),
             locator: Arc::new(Locator::new(user_home().ok())),
         };
+        let erasures = desk.erasures.clone();
         let (writer, thread) = Writer::spawn(desk)?;
         let engine = Self {
             distiller: Distiller::new(writer.clone(), clock.clone(), config.subscribe()),
@@ -99,6 +115,7 @@ impl Engine {
             problems: Mutex::new(status::Problems { table: table_problem, ..Default::default() }),
             has_mail: Notify::new(),
             watched: Mutex::default(),
+            recent: Mutex::default(),
             home,
             folders,
             clock,
@@ -107,6 +124,7 @@ impl Engine {
             index,
             reader,
             writer,
+            erasures,
             recorder,
         };
         Ok((engine, thread))
@@ -152,12 +170,15 @@ impl Engine {
         self.writer.finish();
     }
 
-    fn config(&self) -> Arc<Config> {
+    pub fn config(&self) -> Arc<Config> {
         self.config.borrow().clone()
     }
 
-    fn place(&self, folder: &str) -> Place {
-        self.recorder.locator.locate(Path::new(folder))
+    fn place(&self, caller: &Caller) -> Place {
+        caller
+            .project
+            .as_ref()
+            .map_or_else(|| self.recorder.locator.locate(caller.folder.as_ref()), Place::named)
     }
 
     /// Runs a long read off the serving thread.

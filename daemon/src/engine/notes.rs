@@ -93,7 +93,7 @@ pub fn add_correction(store: &Store, found: &mut Found) -> Result<()> {
     // A summary can't be told which of its sentences is meant, so it waits for the next pass.
     if let Some(conversation) = found.conversation.filter(|_| found.kind == Kind::Summary) {
         found.outdated |= store
-            .prompts_after(conversation, found.time.ms)?
+            .prompts_after(conversation, found.time.ms, 20)?
             .iter()
             .any(|prompt| voice::rejects(prompt));
     }

@@ -28,7 +28,7 @@ impl Engine {
         if !date.contains(':') {
             then = self.clock.at(self.clock.next_ms(Time::midnight(), then.ms) - 1);
         }
-        let place = self.place(&caller.folder);
+        let place = self.place(caller);
         let mut view = {
             let store = self.reader.lock();
             self.filtered(

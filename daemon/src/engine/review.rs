@@ -104,7 +104,7 @@ fn current(store: &Store, uids: &[Uid]) -> Result<Vec<Memory>> {
     memories.filter(|memory| memory.as_ref().map_or(true, Memory::is_current)).collect()
 }
 
-pub(super) fn questions(store: &Store, namespace: &str) -> Result<Vec<Question>> {
+fn questions(store: &Store, namespace: &str) -> Result<Vec<Question>> {
     let question = |matter, memory: &Memory, against: &[Memory]| Question {
         matter,
         memory: Found { standing: None, ..Found::of_memory(memory) },

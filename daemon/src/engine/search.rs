@@ -9,15 +9,14 @@ use memd_proto::message::Caller;
 use super::lookup::Lookup;
 use super::notes::Reader;
 use super::{Engine, Found, LinkView};
-use crate::model::{DAY_MS, Edge, End, Kind, Memory, Moment, taxonomy};
-use crate::project::{Place, folders_of};
+use crate::model::{Age, DAY_MS, Edge, End, Kind, Memory, Moment, taxonomy};
+use crate::project::Place;
 use crate::recall::{Projects, Purpose, Query, Sight, View, rank};
 use crate::store::Store;
 
 impl Engine {
     pub fn search(&self, caller: &Caller, search: &Search) -> Result<Vec<Found>> {
-        let (store, place, now) =
-            (self.reader.lock(), self.place(&caller.folder), self.clock.now());
+        let (store, place, now) = (self.reader.lock(), self.place(caller), self.clock.now());
         store.atomically(|| {
             let view = self.filtered(
                 &store,
@@ -39,7 +38,16 @@ impl Engine {
     }
 
     pub async fn list(&self, caller: &Caller, list: &List) -> Result<Vec<Found>> {
-        let place = self.place(&caller.folder);
+        self.list_of_age(caller, list, None).await
+    }
+
+    pub async fn list_of_age(
+        &self,
+        caller: &Caller,
+        list: &List,
+        age: Option<Age>,
+    ) -> Result<Vec<Found>> {
+        let place = self.place(caller);
         let mut view = {
             let store = self.reader.lock();
             self.filtered(
@@ -61,7 +69,9 @@ impl Engine {
                 let index = index.read();
                 let sight = Sight::new(&index, &view);
                 let ids = (0..index.records.len() as u32).filter(|id| {
-                    sight.sees(*id) && (!is_pins_only || index.summary.pins.contains(id))
+                    sight.sees(*id)
+                        && age.is_none_or(|age| index.record(*id).age() == age)
+                        && (!is_pins_only || index.summary.pins.contains(id))
                 });
                 ids.map(|id| index.record(id))
                     .map(|record| (record.time_ms, record.row, record.is_turn()))
@@ -88,7 +98,7 @@ impl Engine {
         hits: &[Found],
     ) -> Result<(Vec<Option<Memory>>, Vec<LinkView>)> {
         let store = self.reader.lock();
-        let lookup = Lookup::of(&store, caller, &self.place(&caller.folder))?;
+        let lookup = Lookup::of(&store, caller, &self.place(caller))?;
         let (mut memories, mut links) = (Vec::new(), Vec::new());
         for found in hits {
             memories.push(if found.kind == Kind::Turn {
@@ -153,7 +163,7 @@ impl Engine {
         place: &Place,
     ) -> Result<View> {
         Ok(View {
-            purpose: Purpose::Injection { is_in_repository: place.is_repository() },
+            purpose: Purpose::Injection { is_in_repository: place.is_for_work() },
             ..self.view(store, namespace, place)?
         })
     }
@@ -199,25 +209,13 @@ impl Engine {
         caller: &Caller,
         name: &str,
     ) -> Result<Projects> {
-        let mut named = store.projects()?;
-        named.retain(|project| project.name == name || project.uid.short() == name);
         let folder = Path::new(&caller.folder).join(name);
-        match &named[..] {
-            [project] => Ok(Projects::One(project.uid)),
-            [] if folder.is_dir() => {
+        match self.project_called(store, &caller.namespace, name)? {
+            Some(project) => Ok(Projects::One(project.uid)),
+            None if folder.is_dir() => {
                 projects_at(store, &self.recorder.locator.locate(&folder.canonicalize()?))
             }
-            [] => bail!("there is no project or folder {name:?}"),
-            several => {
-                let describe = |project: &crate::model::Project| {
-                    let folder = folders_of(project).next().unwrap_or(Path::new(""));
-                    format!("{} ({})", project.uid.short(), folder.display())
-                };
-                bail!(
-                    "several projects are named {name:?}; give a folder or id: {}",
-                    several.iter().map(describe).collect::<Vec<_>>().join(", ")
-                )
-            }
+            None => bail!("there is no project or folder {name:?}"),
         }
     }
 }

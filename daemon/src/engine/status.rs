@@ -20,6 +20,7 @@ pub struct Problems {
     pub table: Option<String>,
     pub capture: Option<String>,
     pub config: Option<String>,
+    pub ports: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -75,7 +76,7 @@ impl Engine {
             pending_turns,
             dropped_claims: dropped.values().sum(),
             dropped_because: dropped,
-            in_review: super::review::questions(&store, &caller.namespace)?.len(),
+            in_review: store.review_count(&caller.namespace)?,
             paused: store.paused_since()?.is_some(),
             tokens_today: store.tokens_spent(self.clock.now().date())?,
             next_pass: prospect.as_ref().map(|prospect| self.clock.at(prospect.due_ms)),
@@ -87,6 +88,10 @@ impl Engine {
             config: self.folders.config_file(),
             warnings,
         })
+    }
+
+    pub fn note_port_problem(&self, problem: Option<String>) {
+        self.problems.lock().ports = problem;
     }
 
     /// What hooks have brought so far is stored first, under the old state.
@@ -103,14 +108,20 @@ impl Engine {
         Ok(self.config().has_llm().then_some(outcome))
     }
 
+    /// They name paths and failures of the whole home, so a guest of one namespace gets none.
+    pub fn warnings_for(&self, is_owner: bool) -> Result<Vec<String>> {
+        if is_owner { self.warnings(&self.reader.lock()) } else { Ok(Vec::new()) }
+    }
+
     /// What the user should hear of at the start of a conversation.
     pub(super) fn warnings(&self, store: &Store) -> Result<Vec<String>> {
         let problems = self.problems.lock();
-        let mut warnings: Vec<_> = [&problems.capture, &problems.config, &problems.table]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect();
+        let mut warnings: Vec<_> =
+            [&problems.capture, &problems.config, &problems.table, &problems.ports]
+                .into_iter()
+                .flatten()
+                .cloned()
+                .collect();
         warnings.extend(
             [&self.keeper.problem, &self.distiller.messenger.problem]
                 .map(|it| it.lock().clone())

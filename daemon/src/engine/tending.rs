@@ -69,23 +69,28 @@ impl Engine {
         self.settle().await;
         let (now, namespace, daily_cap) =
             (self.clock.now(), caller.namespace.clone(), self.config().distil.daily_tokens);
+        let spent = self.days_of_usage(days)?;
         self.read_apart(move |store| {
             let tools =
                 store.tool_counts(&namespace, now.ms - i64::from(days) * DAY_MS)?.into_iter();
-            let days = store.usage_between(
-                now.date().saturating_sub(i64::from(days.saturating_sub(1)).days()),
-                now.date(),
-            )?;
             Ok(Spending {
                 daily_cap,
                 spent_today: store.tokens_spent(now.date())?,
-                days: days.into_iter().map(|(date, usage)| Day { date, usage }).collect(),
+                days: spent,
                 tools: tools
                     .map(|(tool, successes, failures)| Tool { tool, successes, failures })
                     .collect(),
             })
         })
         .await
+    }
+
+    /// Of the last so many days, those with any, oldest first.
+    pub fn days_of_usage(&self, count: u32) -> Result<Vec<Day>> {
+        let today = self.clock.now().date();
+        let first = today.saturating_sub((i64::from(count) - 1).days());
+        let days = self.reader.lock().usage_between(first, today)?;
+        Ok(days.into_iter().map(|(date, usage)| Day { date, usage }).collect())
     }
 
     /// Soon, and off the query path.

@@ -167,7 +167,13 @@ impl Details {
 
     /// The labelled fields that are not empty.
     pub fn fields(&self) -> Vec<(&'static str, &Redacted)> {
-        let mut fields = match self {
+        let mut fields = self.all_fields();
+        fields.retain(|(_, text)| !text.is_empty());
+        fields
+    }
+
+    pub fn all_fields(&self) -> Vec<(&'static str, &Redacted)> {
+        match self {
             Self::Fact | Self::Summary { .. } => vec![],
             Self::Episode { title, period, entities, stance } => {
                 vec![
@@ -185,9 +191,7 @@ impl Details {
                 vec![("cause", cause), ("resolution", resolution)]
             }
             Self::Page { title } => vec![("title", title)],
-        };
-        fields.retain(|(_, text)| !text.is_empty());
-        fields
+        }
     }
 }
 

@@ -7,6 +7,7 @@ use std::sync::OnceLock;
 
 use anyhow::Result;
 use memd_proto::home::unix_ms;
+use memd_proto::message::NamedProject;
 
 use super::git::{self, Repository};
 use super::real_path;
@@ -37,6 +38,12 @@ impl Identity {
     pub(super) fn of_folder(folder: &Path) -> Self {
         let name = folder.file_name().unwrap_or_default().to_string_lossy().into_owned();
         Self { name, folders: vec![folder_alias(folder)], ..Self::default() }
+    }
+
+    pub(super) fn of_name(named: &NamedProject) -> Self {
+        let project =
+            Project { uid: Uid(named.uid), name: named.name.clone(), aliases: Vec::new() };
+        Self { name: named.name.clone(), recorded: project.into(), ..Self::default() }
     }
 
     pub(super) fn of_repository(repository: &Repository) -> Self {
@@ -161,6 +168,10 @@ pub fn recognise_imported(
 /// Where the project has been seen, on any machine.
 pub fn folders_of(project: &Project) -> impl Iterator<Item = &Path> {
     project.aliases.iter().filter_map(|alias| alias.strip_prefix(FOLDER)).map(Path::new)
+}
+
+pub fn is_repository(project: &Project) -> bool {
+    project.aliases.iter().any(|alias| !alias.starts_with(FOLDER))
 }
 
 fn folder_alias(folder: &Path) -> String {

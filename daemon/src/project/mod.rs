@@ -12,11 +12,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use memd_proto::message::DEFAULT_NAMESPACE;
+use memd_proto::message::{DEFAULT_NAMESPACE, NamedProject};
 use parking_lot::Mutex;
 
 use crate::config::{Config, Folder, Namespace};
-pub use identity::{Identity, folders_of, recognise_imported};
+pub use identity::{Identity, folders_of, is_repository, recognise_imported};
 pub use survey::{Branch, CitedFile, checked_branches, is_trunk};
 
 /// Where a folder is, as far as memory goes.
@@ -26,9 +26,25 @@ pub struct Place {
     pub identity: Option<Arc<Identity>>,
     git_folder: Option<PathBuf>,
     folder: PathBuf,
+    named: Option<NamedProject>,
 }
 
 impl Place {
+    pub fn named(project: &NamedProject) -> Self {
+        let identity = Some(Arc::new(Identity::of_name(project)));
+        Self { identity, named: Some(project.clone()), ..Self::default() }
+    }
+
+    /// Whether what is added here by hand belongs to its project.
+    pub fn owns_additions(&self) -> bool {
+        self.is_repository() || self.named.is_some()
+    }
+
+    /// Whether private life is kept out of what is injected here.
+    pub fn is_for_work(&self) -> bool {
+        self.is_repository() || self.named.as_ref().is_some_and(|it| it.is_repository)
+    }
+
     pub fn is_repository(&self) -> bool {
         self.git_folder.is_some()
     }
@@ -103,12 +119,13 @@ impl Locator {
                 identity: Some(Arc::new(Identity::of_repository(&repository))),
                 git_folder: Some(repository.git_folder),
                 folder: real_path(folder),
+                named: None,
             },
             None => {
                 let folder = real_path(folder);
                 let identity =
                     (!self.is_no_project(&folder)).then(|| Arc::new(Identity::of_folder(&folder)));
-                Place { identity, git_folder: None, folder }
+                Place { identity, folder, ..Place::default() }
             }
         };
         let mut cache = self.cache.lock();

@@ -49,6 +49,8 @@ pub struct View {
     pub purpose: Purpose,
     /// Its turns are in the model's context already.
     pub own_conversation: Option<RowId>,
+    /// Likewise, for a client that sends only part of its conversation. Sorted.
+    pub own_turns: Vec<RowId>,
     pub times_ms: std::ops::Range<i64>,
     /// Empty admits all.
     pub kinds: Vec<Kind>,
@@ -64,6 +66,7 @@ impl View {
             projects,
             purpose,
             own_conversation: None,
+            own_turns: Vec::new(),
             times_ms,
             kinds: Vec::new(),
             category: None,
@@ -106,6 +109,7 @@ impl<'a> Sight<'a> {
             && self.sees_thread(record.thread)
             // A summary is as close as its conversation's turns.
             && (record.kind() != Kind::Summary || self.scopes[self.index.threads[record.thread as usize].scope as usize][0])
+            && !(record.is_turn() && view.own_turns.binary_search(&record.row).is_ok())
             && view.times_ms.contains(&record.time_ms)
             && (view.kinds.is_empty() || view.kinds.contains(&record.kind()))
             && view.category.as_deref().is_none_or(|category| record.category() == Some(category))

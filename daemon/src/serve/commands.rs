@@ -1,21 +1,25 @@
 //! The command line's door to the engine.
 
 use anyhow::{Context, Result, ensure};
-use memd_proto::command::{Ageing, Command};
+use memd_proto::command::{Ageing, Command, Token};
 use memd_proto::message::{Caller, Reply};
 use serde::Serialize;
 use serde_json::json;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+use super::http::Ports;
 use super::render;
 use crate::distil::Outcome;
 use crate::engine::Engine;
 use crate::upkeep::Plan;
 
+const CLOSED: &str = "The port is closed\n";
+
 /// Returns what goes to stdout and to stderr. A long command sends replies through `early` as it goes.
 pub async fn run(
     engine: &Engine,
+    ports: &Ports,
     caller: &Caller,
     command: Command,
     json: bool,
@@ -103,7 +107,7 @@ pub async fn run(
         Command::Forget(forget) => {
             show(json, &engine.forget(caller, forget).await?, render::forgotten)
         }
-        Command::Log(log) => steps(engine.log(caller, &log)?),
+        Command::Log(log) => steps(engine.log(caller, &log).await?),
         Command::Why(record) => show(json, &engine.why(caller, &record.id)?, render::why),
         Command::Undo(undo) => steps(engine.undo(caller, undo.id).await?),
         Command::Wrong(record) => steps(engine.wrong(caller, record.id).await?),
@@ -176,9 +180,39 @@ pub async fn run(
         Command::Flush => flushed(shutdown.run_until_cancelled(engine.flush()).await),
         Command::Status => show(json, &engine.status(caller).await?, render::status),
         Command::Reload => {
-            show(json, &engine.reload().await.map(|()| json!({"reloaded": true}))?, |_| {
-                "Reloaded\n".into()
+            engine.reload().await?;
+            ports.follow_config().await;
+            show(json, &json!({"reloaded": true}), |_| "Reloaded\n".into())
+        }
+        Command::Token(Token { list: true, .. }) => {
+            show(json, &ports.tokens().grants()?, |grants| render::grants(grants))
+        }
+        Command::Token(Token { revoke: Some(name), .. }) => {
+            ports.tokens().revoke(&name)?;
+            show(json, &json!({"revoked": name}), |_| format!("Revoked {name}\n"))
+        }
+        Command::Token(asked) => {
+            let token = ports.tokens().issue(asked)?;
+            show(json, &json!({"token": token}), |_| format!("{token}\n"))
+        }
+        Command::Ui(ui) => {
+            let link = ports.open_dashboard(caller, &ui).await?;
+            notice.extend(link.as_ref().map(|_| "The link signs one browser in, within ten minutes. `memctl ui --stop` closes the port."));
+            show(json, &json!({"url": link}), |_| {
+                link.as_ref().map_or(CLOSED.into(), |link| format!("{link}\n"))
             })
+        }
+        Command::Proxy(proxy) => {
+            let prints_settings = proxy.print_args;
+            notice = render::unused_flags(&proxy.unused);
+            match ports.open_proxy(caller, *proxy).await? {
+                Some((url, settings)) => {
+                    show(json, &json!({"url": url, "settings": settings}), |_| {
+                        render::proxy(&url, &settings, prints_settings)
+                    })
+                }
+                None => show(json, &json!({"url": null}), |_| CLOSED.into()),
+            }
         }
         Command::Stop => unreachable!("the connection handles it"),
     }?;

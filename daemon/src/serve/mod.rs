@@ -1,6 +1,7 @@
 //! The daemon's life: take the home, open the engine, serve, drain, exit.
 
 mod commands;
+mod http;
 mod logging;
 mod mcp;
 mod render;
@@ -24,6 +25,7 @@ use tracing::{error, info, warn};
 use crate::config::Clock;
 use crate::engine::Engine;
 use crate::platform;
+use http::Ports;
 
 pub fn run(clock: Clock, is_detached: bool) -> Result<()> {
     platform::tune_allocator();
@@ -65,13 +67,15 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     let (engine, writer_thread) = Engine::open(home, clock)?;
     let (engine, shutdown) = (Arc::new(engine), CancellationToken::new());
     let listener = socket::Listener::open(&engine.home, activated)?;
+    let ports = Arc::new(Ports::new(engine.clone(), shutdown.clone()));
+    ports.follow_config().await;
     let _watcher = watch::start(&engine, &shutdown)
         .inspect_err(|cause| warn!(%cause, "the spool is drained only at hooks and commands"));
 
     let working = engine.clone();
     let workers = [
         tokio::spawn(async move { working.work().await }),
-        tokio::spawn(obey(signals, engine.clone(), shutdown.clone())),
+        tokio::spawn(obey(signals, engine.clone(), ports.clone(), shutdown.clone())),
         tokio::spawn(ping_watchdog()),
     ];
     info!(
@@ -82,7 +86,7 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     let _ = sd_notify::notify(&[NotifyState::Ready]);
     platform::release_code();
 
-    listener.serve(&engine, &shutdown).await;
+    listener.serve(&engine, &ports, &shutdown).await;
     let _ = sd_notify::notify(&[NotifyState::Stopping]);
     // This also ends an LLM call. Its turns are still pending.
     for worker in workers {
@@ -95,12 +99,18 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     Ok(())
 }
 
-async fn obey(mut signals: Signals, engine: Arc<Engine>, shutdown: CancellationToken) {
+async fn obey(
+    mut signals: Signals,
+    engine: Arc<Engine>,
+    ports: Arc<Ports>,
+    shutdown: CancellationToken,
+) {
     while signals.next().await == Some(SIGHUP) {
         match engine.reload().await {
             Ok(()) => info!("reloaded the config"),
             Err(cause) => warn!(cause = format!("{cause:#}"), "the old config stays in force"),
         }
+        ports.follow_config().await;
     }
     shutdown.cancel();
 }

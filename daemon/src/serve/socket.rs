@@ -22,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use tracing::{info, warn};
 
+use super::http::Ports;
 use super::{commands, mcp};
 use crate::engine::Engine;
 
@@ -49,7 +50,12 @@ impl Listener {
     }
 
     /// Returns once it has stopped accepting and the requests under way are answered.
-    pub async fn serve(self, engine: &Arc<Engine>, shutdown: &CancellationToken) {
+    pub async fn serve(
+        self,
+        engine: &Arc<Engine>,
+        ports: &Arc<Ports>,
+        shutdown: &CancellationToken,
+    ) {
         let (connections, places) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_CONNECTIONS)));
         let uid = rustix::process::geteuid().as_raw();
         let accept = async {
@@ -59,6 +65,7 @@ impl Listener {
                         let connection = Connection {
                             stream,
                             engine: engine.clone(),
+                            ports: ports.clone(),
                             shutdown: shutdown.clone(),
                         };
                         connections.spawn(async move { drop((connection.handle().await, place)) });
@@ -104,6 +111,7 @@ fn bind(home: &Home) -> io::Result<OwnedFd> {
 struct Connection {
     stream: UnixStream,
     engine: Arc<Engine>,
+    ports: Arc<Ports>,
     shutdown: CancellationToken,
 }
 
@@ -154,9 +162,9 @@ impl Connection {
                 } else {
                     engine.admit(caller)
                 };
-                let shutdown = self.shutdown.clone();
+                let (ports, shutdown) = (self.ports.clone(), self.shutdown.clone());
                 let mut outcome = std::pin::pin!(commands::run(
-                    &engine, &caller, *command, json, early, &shutdown
+                    &engine, &ports, &caller, *command, json, early, &shutdown
                 ));
                 let outcome = loop {
                     tokio::select! {

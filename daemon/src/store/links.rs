@@ -42,6 +42,19 @@ impl Store {
         )
     }
 
+    /// Each with the time when it was made.
+    pub fn dated_links(&self, namespace: &str) -> Result<Vec<(Link, i64)>> {
+        let sql = "SELECT body, clock FROM links l JOIN versions ON change = version JOIN changes c ON c.id = version
+                   WHERE namespace = ? ORDER BY l.id";
+        self.all(sql, [namespace], |row| Ok((read_link(row)?, row.get(1)?)))
+    }
+
+    /// Some of the links that have this end, in any namespace.
+    pub fn some_links_at(&self, end: &End, count: u32) -> Result<Vec<Link>> {
+        let sql = "SELECT body FROM links JOIN versions ON change = version WHERE source = ?1 OR target = ?1 LIMIT ?2";
+        self.all(sql, (end.key(), count), read_link)
+    }
+
     pub fn contradictions(&self, namespace: &str) -> Result<Vec<Link>> {
         let sql = "SELECT body FROM links JOIN versions ON change = version
                    WHERE relation = 'contradicts' AND body ->> '$.link.namespace' = ? ORDER BY id";

@@ -153,14 +153,15 @@ impl Store {
     pub fn visit_changes(
         &self,
         namespace: &str,
+        in_reason: &str,
         mut visit: impl FnMut(Change) -> Result<bool>,
     ) -> Result<()> {
         let mut statement = self.connection.prepare_cached(
             "SELECT uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason, NULL, id,
                     step, namespace, project
-             FROM changes WHERE namespace = ? ORDER BY clock DESC",
+             FROM changes WHERE namespace = ? AND instr(reason, ?) ORDER BY clock DESC",
         )?;
-        for change in statement.query_map([namespace], read_change)? {
+        for change in statement.query_map([namespace, in_reason], read_change)? {
             if !visit(change?.0)? {
                 break;
             }

@@ -6,7 +6,7 @@ use rusqlite::{Row, params};
 
 use super::columns::Json;
 use super::{RowId, Store, StoredTurn};
-use crate::model::{Kind, Memory, Uid, Version, page_name};
+use crate::model::{Kind, Memory, Standing, Uid, Version, page_name};
 use crate::text::closest_sentence;
 
 macro_rules! select_memories {
@@ -175,6 +175,39 @@ impl Store {
     /// Of any standing.
     pub fn memories_in(&self, namespace: &str) -> Result<Vec<Memory>> {
         self.all(select_memories!("WHERE namespace = ? ORDER BY m.id"), [namespace], read_memory)
+    }
+
+    pub fn retired_memories(
+        &self,
+        namespace: &str,
+        standing: Standing,
+        kind: Option<Kind>,
+        category: Option<&str>,
+        project: Option<Uid>,
+        (offset, limit): (u32, u32),
+    ) -> Result<Vec<Memory>> {
+        let sql = select_memories!(
+            "WHERE namespace = ?1 AND standing = ?2 AND ifnull(kind = ?3, TRUE) AND (?4 IS NULL OR body ->> '$.memory.category' = ?4)
+                 AND (?5 IS NULL OR project = ?5) ORDER BY m.id DESC LIMIT ?6 OFFSET ?7"
+        );
+        self.all(sql, (namespace, standing, kind, category, project, limit, offset), read_memory)
+    }
+
+    /// Of the current ones.
+    pub fn memory_counts(&self, namespace: &str) -> Result<Vec<(Kind, u32)>> {
+        let sql = "SELECT kind, count(*) FROM memories WHERE namespace = ? AND standing = 'current' GROUP BY kind";
+        self.all(sql, [namespace], |row| row.try_into())
+    }
+
+    pub fn conversations_quoted_by(&self, memory: Uid) -> Result<Vec<String>> {
+        let sql = "SELECT DISTINCT c.name FROM memories m JOIN evidence ON memory = m.id JOIN turns t ON t.id = turn
+                   JOIN conversations c ON c.id = t.conversation WHERE m.uid = ?";
+        self.all(sql, [memory], |row| row.get(0))
+    }
+
+    pub fn review_count(&self, namespace: &str) -> Result<usize> {
+        let sql = "SELECT count(*) FROM memories WHERE awaits_review AND namespace = ?";
+        Ok(self.value::<u32>(sql, [namespace])? as usize + self.contradictions(namespace)?.len())
     }
 
     pub fn memories_in_review(&self, namespace: &str) -> Result<Vec<Memory>> {

@@ -4,6 +4,7 @@ pub mod agy;
 mod capture;
 mod columns;
 mod erasing;
+mod jobs;
 mod links;
 mod log;
 mod memories;
@@ -24,6 +25,7 @@ use rusqlite::types::{FromSql, ToSql};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
 
 pub use capture::{Source, Transcript};
+pub use jobs::StoredJob;
 pub use log::Cursor;
 pub use notices::Notice;
 pub use queue::{Retry, Waiting};

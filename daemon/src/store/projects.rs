@@ -32,6 +32,16 @@ impl Store {
         )
     }
 
+    /// By name, or by the start of the uid.
+    pub fn projects_called(&self, name: &str) -> Result<Vec<Project>> {
+        let (first, last) = Uid::range_of_prefix(name).filter(|_| name.len() >= 10).unzip();
+        self.all(
+            select_projects!("WHERE name = ? OR uid BETWEEN ? AND ?"),
+            (name, first, last),
+            read_project,
+        )
+    }
+
     pub fn project_name(&self, uid: Uid) -> Result<Option<String>> {
         self.optional("SELECT name FROM projects WHERE uid = ?", [uid], |row| row.get(0))
     }

@@ -13,6 +13,7 @@ pub struct Waiting {
     pub first_queued_ms: i64,
     pub last_queued_ms: i64,
     pub last_turn: RowId,
+    pub turns: u32,
     pub namespace: String,
     /// When its latest pending turn was said, or 0 if it was imported.
     pub said_ms: i64,
@@ -45,6 +46,7 @@ fn read_waiting(row: &Row) -> rusqlite::Result<Waiting> {
         last_turn: row.get(3)?,
         namespace: row.get(9)?,
         said_ms: row.get(10)?,
+        turns: row.get(11)?,
         retry: row.get::<_, Option<u32>>(4)?.map(read_retry).transpose()?,
     })
 }
@@ -58,6 +60,12 @@ impl Store {
         .map(drop)
     }
 
+    /// Its pending turns no longer wait for a quiet spell.
+    pub fn make_due(&self, conversation: RowId) -> Result<()> {
+        self.run("UPDATE pending_turns SET queued_ms = 0 WHERE conversation = ?", [conversation])
+            .map(drop)
+    }
+
     /// False if the turn was not pending.
     pub fn dequeue(&self, turn: RowId) -> Result<bool> {
         Ok(self.run("DELETE FROM pending_turns WHERE turn = ?", [turn])? > 0)
@@ -65,8 +73,10 @@ impl Store {
 
     pub fn waiting(&self) -> Result<Vec<Waiting>> {
         self.all(
-            "SELECT p.*, failures, first_failure_ms, last_failure_ms, retry_ms, cause, namespace, iif(host = 'import', 0, time_ms)
-             FROM (SELECT conversation, min(queued_ms), max(queued_ms), max(turn) AS turn FROM pending_turns GROUP BY conversation) p
+            "SELECT p.conversation, first_ms, last_ms, turn, failures, first_failure_ms, last_failure_ms, retry_ms, cause,
+                 namespace, iif(host = 'import', 0, time_ms), count
+             FROM (SELECT conversation, min(queued_ms) AS first_ms, max(queued_ms) AS last_ms, max(turn) AS turn, count(*) AS count
+                 FROM pending_turns GROUP BY conversation) p
                  LEFT JOIN retries USING (conversation) JOIN conversations c ON c.id = p.conversation JOIN turns t ON t.id = turn",
             [],
             read_waiting,

@@ -152,6 +152,23 @@ impl Store {
         self.run(old!("DELETE"), (time_ms, spares_pending))
     }
 
+    /// Of a host's turns in one place, those before the latest `kept`.
+    pub fn turns_beyond(
+        &self,
+        namespace: &str,
+        host: &str,
+        project: Option<Uid>,
+        kept: u32,
+        spares_pending: bool,
+    ) -> Result<Vec<StoredTurn>> {
+        let sql = select_turns!(
+            "WHERE t.id IN (SELECT t.id FROM conversations c CROSS JOIN turns t ON t.conversation = c.id
+                 WHERE namespace = ? AND host = ? AND project IS ? ORDER BY t.id DESC LIMIT -1 OFFSET ?)
+             AND NOT (? AND t.id IN (SELECT turn FROM pending_turns))"
+        );
+        self.all(sql, (namespace, host, project, kept, spares_pending), read_turn)
+    }
+
     /// By the start of its uid, or by its host's or imported file's id for it.
     pub fn conversations_called(&self, namespace: &str, id: &str) -> Result<Vec<(RowId, Uid)>> {
         let (first, last) = Uid::range_of_prefix(id).unzip();
@@ -250,10 +267,15 @@ impl Store {
     }
 
     /// How the user's last few turns in a conversation begin, of those after this time.
-    pub fn prompts_after(&self, conversation: Uid, time_ms: i64) -> Result<Vec<String>> {
+    pub fn prompts_after(
+        &self,
+        conversation: Uid,
+        time_ms: i64,
+        count: u32,
+    ) -> Result<Vec<String>> {
         let sql = "SELECT substr(text, 1, 200) FROM turns WHERE conversation = (SELECT id FROM conversations WHERE uid = ?)
-                   AND role = 'user' AND time_ms > ? ORDER BY id DESC LIMIT 20";
-        self.all(sql, (conversation, time_ms), |row| row.get(0))
+                   AND role = 'user' AND time_ms > ? ORDER BY id DESC LIMIT ?";
+        self.all(sql, (conversation, time_ms, count), |row| row.get(0))
     }
 
     pub fn last_turn(&self, conversation: RowId) -> Result<Option<RowId>> {

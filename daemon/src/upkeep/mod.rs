@@ -42,6 +42,12 @@ pub struct Plan {
     pub tidies: bool,
 }
 
+impl Plan {
+    pub fn whole(is_rehearsal: bool) -> Self {
+        Self { is_rehearsal, ageing: Some(Ageing::USUAL), consolidates: true, tidies: true }
+    }
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Report {
     pub applied: bool,

@@ -77,6 +77,12 @@ impl<'a> Batch<'a> {
         self.log(stored.into(), Action::Update, None)
     }
 
+    /// Deletes it to make room. What was distilled from it stays.
+    pub fn evict_turn(&self, stored: &StoredTurn) -> Result<()> {
+        self.log(stored.into(), Action::Remove, None)?;
+        self.store.delete_turn(stored.row)
+    }
+
     pub fn set_turn_wrong(&self, stored: &StoredTurn, is_wrong: bool) -> Result<()> {
         if stored.turn.is_wrong == is_wrong {
             return Ok(());

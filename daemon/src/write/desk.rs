@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use memd_proto::home::Folders;
@@ -33,7 +34,7 @@ pub struct Desk {
     /// The index file is missing, or the write-ahead log may hold erased text.
     is_untidy: bool,
     /// Goes up with each batch that erases, so that an LLM's reply to an earlier state can be thrown away.
-    pub erasures: u64,
+    pub erasures: Arc<AtomicU64>,
 }
 
 impl Desk {
@@ -60,7 +61,7 @@ impl Desk {
             machine,
             folders: folders.clone(),
             is_untidy: false,
-            erasures: 0,
+            erasures: Arc::default(),
         };
         follow(&desk.index, &desk.store)?;
         if let Err(error) = desk.scrub_snapshots() {
@@ -96,7 +97,8 @@ impl Desk {
         let has_erased = batch.has_erased.get();
         follow(&self.index, &self.store)?;
         if has_erased {
-            (self.is_untidy, self.erasures) = (true, self.erasures + 1);
+            self.is_untidy = true;
+            self.erasures.fetch_add(1, Ordering::Relaxed);
             let scrubbed = self.scrub_snapshots();
             self.store.truncate_log()?;
             scrubbed.context("it is erased from the store, but not yet from every snapshot")?;

@@ -4,6 +4,7 @@
 mod adding;
 mod finding;
 mod tending;
+mod web;
 
 use std::convert::Infallible;
 use std::path::PathBuf;
@@ -15,6 +16,7 @@ use clap::{Args, Subcommand};
 pub use adding::*;
 pub use finding::*;
 pub use tending::*;
+pub use web::*;
 
 #[derive(Debug, Subcommand, Encode, Decode)]
 #[command(defer = true)]
@@ -123,6 +125,17 @@ pub enum Command {
     /// Distil what is pending now, and wait for it
     #[command(after_help = "Example:\n  memctl flush")]
     Flush,
+    /// Open the dashboard, and with it the REST API
+    #[command(after_help = "Example:\n  memctl ui --port 8085")]
+    Ui(Ui),
+    /// Print a bearer token for HTTP
+    #[command(
+        after_help = "Examples:\n  memctl token\n  memctl token --name ada --namespace team --read-only"
+    )]
+    Token(Token),
+    /// Give any OpenAI client a memory, by standing between it and its model
+    #[command(after_help = "Example:\n  memctl proxy --openai-base-url http://127.0.0.1:11434/v1")]
+    Proxy(Box<Proxy>),
     /// Show what is stored and what waits
     #[command(after_help = "Example:\n  memctl status --json")]
     Status,

@@ -30,7 +30,7 @@ const fn token(name: &'static str, cues: &'static [&'static str], pattern: &'sta
 const PASSWORD_CUES: &[&str] = &["passw", "passphrase", "pwd", "_pass", "kennwort", "pw:"];
 const KEY_CUES: &[&str] = &["secret", "token", "key", "session=", "\"auth\""];
 
-pub const RULES: [Rule; 32] = [
+pub const RULES: [Rule; 33] = [
     // A tag that is never closed hides the rest. One in backticks is only being talked about.
     token(
         "private",
@@ -55,6 +55,7 @@ pub const RULES: [Rule; 32] = [
         &["glpat-", "glrt-", "gldt-", "glptt-"],
         r"(gl(?:pat|rt|dt|ptt)-[\w-]{20,}(?:\.\w+)*)",
     ),
+    token("memd-token", &["memd_tok_"], r"(memd_tok_\w{32})"),
     token("anthropic-key", &["sk-ant-"], r"(sk-ant-[\w-]{20,})"),
     Rule {
         name: "openai-key",

@@ -17,6 +17,7 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ("github-token", "{}", "ghp_@36"),
     ("github-token", "{}", "github_pat_@22_@59"),
     ("gitlab-token", "{}", "glpat-@20"),
+    ("memd-token", "{}", "memd_tok_@32"),
     ("anthropic-key", "{}", "sk-ant-api03-@90"),
     ("openai-key", "{}", "sk-proj-@60"),
     ("openai-key", "{}", "sk-@48"),

@@ -1,4 +1,4 @@
-"""Calls every tool through the official MCP client. The argument is the path of memctl."""
+"""Calls every tool through the official MCP client. Arguments: the path of memctl, or an address and a token."""
 
 import asyncio
 import json
@@ -7,6 +7,7 @@ import sys
 
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import create_mcp_http_client, streamable_http_client
 
 # Each tool, its arguments, and what its result must hold.
 CALLS = [
@@ -24,12 +25,12 @@ CALLS = [
 ]
 
 
-async def call_every_tool(read, write):
+async def call_every_tool(read, write, calls):
     async with ClientSession(read, write) as session:
         await session.initialize()
         tools = (await session.list_tools()).tools
-        assert sorted(tool.name for tool in tools) == sorted(name for name, _, _ in CALLS)
-        for name, arguments, expected in CALLS:
+        assert sorted(tool.name for tool in tools) == sorted(name for name, _, _ in calls)
+        for name, arguments, expected in calls:
             result = await session.call_tool(name, arguments)
             assert not result.is_error and expected in result.content[0].text, (name, result)
         result = await session.call_tool("open_memory", {"id": "no-such-memory"})
@@ -37,9 +38,15 @@ async def call_every_tool(read, write):
 
 
 async def main():
-    server = StdioServerParameters(command=sys.argv[1], args=["mcp"], env=dict(os.environ))
-    async with stdio_client(server) as (read, write):
-        await call_every_tool(read, write)
+    if sys.argv[1].startswith("http"):
+        http = create_mcp_http_client(headers={"Authorization": f"Bearer {sys.argv[2]}"})
+        transport = streamable_http_client(sys.argv[1], http_client=http)
+        calls = [call for call in CALLS if call[0] != "migrate_memory"]
+    else:
+        transport = stdio_client(StdioServerParameters(command=sys.argv[1], args=["mcp"], env=dict(os.environ)))
+        calls = CALLS
+    async with transport as (read, write):
+        await call_every_tool(read, write, calls)
 
 
 asyncio.run(main())

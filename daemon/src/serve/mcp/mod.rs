@@ -12,9 +12,11 @@ use rmcp::transport::async_rw::AsyncRwTransport;
 use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
 
+pub use tools::Tools;
+
 use crate::engine::Engine;
 
-const MAX_MESSAGE_BYTES: usize = 16 << 20;
+pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 pub async fn serve(
     engine: Arc<Engine>,
@@ -25,6 +27,6 @@ pub async fn serve(
     let (input, output) = stream.into_split();
     let transport =
         AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_MESSAGE_BYTES);
-    let tools = tools::Tools::new(engine, Caller { is_agent: true, ..caller });
+    let tools = Tools::new(engine, caller);
     let _ = serve_directly_with_ct(tools, transport, None, shutdown.child_token()).waiting().await;
 }

@@ -37,7 +37,21 @@ pub struct Tools {
 #[tool_router]
 impl Tools {
     pub fn new(engine: Arc<Engine>, caller: Caller) -> Self {
-        Self { engine, caller, router: Self::tool_router() }
+        Self { engine, caller: Caller { is_agent: true, ..caller }, router: Self::tool_router() }
+    }
+
+    /// Without the tools that a token's limits rule out, or that read this machine's files.
+    pub fn for_network(mut self, is_read_only: bool, is_in_one_namespace: bool) -> Self {
+        for tool in self.router.list_all() {
+            let reads = tool.annotations.is_some_and(|it| it.read_only_hint == Some(true));
+            if is_read_only && !reads
+                || tool.name == "migrate_memory"
+                || is_in_one_namespace && tool.name == "optimize_memory"
+            {
+                self.router.remove_route(&tool.name);
+            }
+        }
+        self
     }
 
     /// Search what the user said and settled in earlier conversations: facts, episodes, learnings, decisions, failures and turns.
@@ -60,13 +74,13 @@ impl Tools {
 
     /// List the latest changes to memories, with their reasons.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
-    fn memory_log(&self, Parameters(asked): Parameters<asked::Log>) -> CallToolResult {
+    async fn memory_log(&self, Parameters(asked): Parameters<asked::Log>) -> CallToolResult {
         let log = Log {
             limit: asked.limit.unwrap_or(10).min(50),
             offset: asked.offset.unwrap_or(0),
             all_projects: false,
         };
-        data(self.engine.log(&self.caller(), &log).map(|mut steps| {
+        data(self.engine.log(&self.caller(), &log).await.map(|mut steps| {
             let count = fitting(steps.iter().map(|step| json!(step).to_string().len()));
             let next = (count < steps.len() || count == log.limit as usize)
                 .then_some(log.offset as usize + count);

@@ -2,9 +2,11 @@
 
 mod history;
 mod tending;
+mod web;
 
 pub use history::{forgotten, review, steps, why};
 pub use tending::{report, restored, snapshots, usage};
+pub use web::{grants, proxy, unused_flags};
 
 use crate::distil::Outcome;
 use crate::engine::{Added, Found, LinkView, Shown, Status, block};
@@ -22,7 +24,7 @@ fn lines(lines: impl IntoIterator<Item = String>) -> String {
         .collect()
 }
 
-fn counted(count: impl Into<u64>, thing: &str) -> String {
+pub fn counted(count: impl Into<u64>, thing: &str) -> String {
     match count.into() {
         1 => format!("1 {thing}"),
         count => match thing.strip_suffix("ry") {
@@ -32,7 +34,7 @@ fn counted(count: impl Into<u64>, thing: &str) -> String {
     }
 }
 
-fn minute(time: crate::model::Moment) -> String {
+pub fn minute(time: crate::model::Moment) -> String {
     time.local().strftime("%Y-%m-%d %H:%M").to_string()
 }
 

@@ -195,6 +195,17 @@ CREATE TABLE retries (
     cause TEXT NOT NULL
 ) STRICT;
 
+-- A push through REST, which is done once its turns are distilled.
+CREATE TABLE jobs (
+    uid BLOB PRIMARY KEY,
+    conversation INTEGER NOT NULL REFERENCES conversations,
+    last_turn INTEGER NOT NULL,
+    created_ms INTEGER NOT NULL,
+    done_ms INTEGER
+) STRICT, WITHOUT ROWID;
+CREATE INDEX open_jobs ON jobs (conversation) WHERE done_ms IS NULL;
+CREATE INDEX jobs_by_time ON jobs (created_ms);
+
 CREATE TABLE usage (
     day TEXT PRIMARY KEY, -- local
     calls INTEGER NOT NULL,
