@@ -85,7 +85,8 @@ fn with_an_llm_it_has_the_summary_decisions_and_failures() {
 #[test]
 fn a_failed_tool_call_gets_the_resolution_of_the_same_failure_once() {
     let user = learner_with_a_failure("api");
-    let error = "Exit code 101\nerror: could not find native static library `ssl`, perhaps an -L flag is missing?";
+    let noise = "   Compiling some-crate v1.0.0\n".repeat(300);
+    let error = &format!("Exit code 101\n{noise}error: could not find native static library `ssl`");
     let chat = Chat::new(&user, "second", &user.path("api"));
     assert_eq!(chat.fail("cargo build", "Exit code 101\nerror[E0308]: mismatched types"), "");
     assert!(chat.fail("cargo build", error).contains("Installing libssl-dev fixed it"));

@@ -31,6 +31,7 @@ mod rest;
 mod scope;
 mod search;
 mod setup;
+mod setup_again;
 mod spending;
 #[path = "../support/mod.rs"]
 mod support;

@@ -212,3 +212,35 @@ fn its_scripts_run_with_the_programs_name_changed() {
         user.llm.asked().iter().any(|asked| asked.body.contains("kiln"))
     });
 }
+
+#[test]
+fn a_migration_that_was_undone_can_be_made_again() {
+    let user = User::new();
+    user.write("home/.gemini/memory.db", include_bytes!("../fixtures/agy/memory-v2.0.db"));
+    let counts = ["migrate", "undo", "migrate"]
+        .map(|command| (user.ok(&[command]), user.count("memories")).1);
+    assert_eq!(counts, [75, 0, 75]);
+}
+
+#[test]
+fn sync_turn_keeps_to_the_switches_of_its_conversation() {
+    let user = User::new();
+    user.configure("[capture]\nexcluded_boards = [\"b1\"]");
+    for (name, value, turns) in [
+        ("HERMES_KANBAN_BOARD", "b1", 0),
+        ("MEMD_CAPTURE", "off", 0),
+        ("HERMES_KANBAN_BOARD", "b2", 2),
+    ] {
+        let mut command = user.command(crate::support::MEMCTL);
+        assert!(
+            command
+                .env(name, value)
+                .args(["sync-turn", "--user", "A secret", "--assistant", "Noted"])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
+        assert_eq!(user.count("turns"), turns);
+    }
+}

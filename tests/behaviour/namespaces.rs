@@ -1,6 +1,6 @@
 //! The walls between namespaces, at every door.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -118,4 +118,62 @@ fn a_mapped_namespace_sends_nothing_to_the_common_llm() {
     user.ok(&["optimize", "--apply"]);
     let sent: String = user.llm.asked().into_iter().map(|asked| asked.body).collect();
     assert!(sent.contains("heron") && !sent.contains("egret"));
+}
+
+/// The turns of the default namespace, and of the client's.
+fn turns_by_side(user: &User, acme: &Path) -> [Vec<String>; 2] {
+    [user.shell(), user.at(acme)].map(|shell| {
+        shell.texts(&["list", "--kind", "turn", "--all-projects"]).into_iter().rev().collect()
+    })
+}
+
+#[test]
+fn a_conversation_that_has_been_behind_a_wall_stays_there() {
+    let user = User::new();
+    let acme = client_of(&user, "");
+    let mut chat = Chat::new(&user, "c", &user.home());
+    for (folder, text) in
+        [(user.home(), "before"), (acme.clone(), "inside"), (user.home(), "after")]
+    {
+        chat.folder = folder;
+        chat.exchange(text, &format!("Said {text}"));
+    }
+    let expected =
+        [vec!["before", "Said before"], vec!["inside", "Said inside", "after", "Said after"]];
+    assert_eq!(turns_by_side(&user, &acme), expected);
+
+    let newcomer = User::new();
+    newcomer.configure(&std::fs::read_to_string(user.state().join("config.toml")).unwrap());
+    for importer in [&user, &newcomer] {
+        importer.ok(&["import", chat.transcript.to_str().unwrap()]);
+        assert_eq!(turns_by_side(importer, &acme), expected);
+    }
+}
+
+#[test]
+fn an_import_copies_nothing_across_when_a_worktree_is_gone_or_a_mapping_is_new() {
+    let user = User::new();
+    let (acme, worktree) = (client_of(&user, ""), user.path("feature"));
+    user.git(&acme, &["worktree", "add", worktree.to_str().unwrap()]);
+    let (inside, outside) =
+        (Chat::new(&user, "a", &worktree), Chat::new(&user, "b", &user.repository("beta")));
+    inside.exchange("Payroll", "Done.");
+    outside.exchange("Narwhal", "Noted.");
+    user.git(&acme, &["worktree", "remove", worktree.to_str().unwrap()]);
+    user.ok(&["forget", "--query", "Narwhal", "--yes"]);
+    user.configure(&format!("[namespaces.acme]\nfolders = [{acme:?}, {:?}]", outside.folder));
+    user.ok(&["reload"]);
+    inside.append(&inside.line("user", json!("Layoffs")));
+
+    user.ok(&["import", user.home().to_str().unwrap()]);
+    assert_eq!(turns_by_side(&user, &acme), [vec!["Noted."], vec!["Payroll", "Done.", "Layoffs"]]);
+}
+
+#[test]
+fn an_agent_cannot_migrate_the_users_store_into_a_clients_namespace() {
+    let user = User::new();
+    user.write("home/.gemini/memory.db", include_bytes!("../fixtures/agy/memory-v2.1.db"));
+    let answer =
+        Agent::new(&user, &client_of(&user, "")).text("migrate_memory", json!({"dry_run": false}));
+    assert!(answer.contains("only the user"), "{answer}");
 }

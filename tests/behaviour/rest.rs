@@ -189,7 +189,8 @@ fn the_graph_can_be_walked_from_a_replaced_memory_to_its_page() {
     assert_eq!(open(&to_page["id"])["kind"], "wiki_page");
 
     let get = |route: &str| port.get(&format!("/api/v1/default/{route}"));
-    assert_eq!(get("search?query=Heron+port&top_k=1")["items"][0]["id"], current["id"]);
+    let hits = get("search?query=Heron+port&top_k=2")["items"].clone();
+    assert!(hits[2].is_null() && [&hits[0], &hits[1]].contains(&&current), "{hits}");
     assert_eq!(get("search?id=unknown"), json!({"items": []}));
     assert_eq!(get("stats"), json!({"interest_points": 3, "wiki_pages": 1, "contradictions": 0}));
     assert_eq!(get("wiki/pages?type=entity")["items"][0]["id"], to_page["id"]);

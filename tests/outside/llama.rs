@@ -21,6 +21,10 @@ fn start_server(user: &User) -> (Running, String) {
         &address.port().to_string(),
     ]);
     server.args("--ctx-size 4096 --n-predict 300 --temp 0".split(' '));
+    server.args([
+        "--chat-template-file",
+        concat!(env!("CARGO_MANIFEST_DIR"), "/tests/outside/clients/tools.jinja"),
+    ]);
     let server = Running(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
     let url = format!("http://{address}");
     wait_until("the model is loaded", || {

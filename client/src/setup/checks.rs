@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 use std::{env, thread};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use memd_proto::home::Home;
 use memd_proto::host::Wiring;
 use serde_json::{Value, json};
@@ -20,7 +20,15 @@ pub fn checks(home: &Home) -> Vec<(String, Result<String, String>)> {
     let (wirings, mut checks) = (Wiring::read_all(&home.wirings()), Vec::new());
     for host in hosts::found(home) {
         let wiring = wirings.iter().find(|wiring| wiring.host == host.name);
-        let hooks = check_part(home, &host, wiring, Part::Hooks);
+        if wiring.is_none()
+            && Launch::current(home).is_ok_and(|launch| hosts::serves_other_home(&host, &launch))
+        {
+            checks.push((host.name.into(), Ok("has a memory of its own".into())));
+            continue;
+        }
+        let hooks = check_part(home, &host, wiring, Part::Hooks).and_then(|found| {
+            hosts::switched_off(&host).map_or(Ok(found), |cause| Err(anyhow!(cause)))
+        });
         let approval = host.approval.as_ref().filter(|_| hooks.is_ok());
         let trust = approval.map(|advice| ("trust", check_trust(&host, advice)));
         let tools = check_part(home, &host, wiring, Part::Tools);

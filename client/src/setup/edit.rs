@@ -72,10 +72,14 @@ impl Edit {
                 .recursive(true)
                 .mode(0o700)
                 .create(self.path.parent().unwrap_or(Path::new(".")))?;
-            return write_atomically(&self.path, text.as_bytes());
+            // It may be a link to a file that is not there yet.
+            let linked =
+                fs::read_link(&self.path).map(|target| self.path.with_file_name("").join(target));
+            return write_atomically(linked.as_ref().unwrap_or(&self.path), text.as_bytes());
         }
-        if !self.is_ours {
-            fs::copy(&self.path, self.path.with_added_extension("before-memd"))?;
+        let backup = self.path.with_added_extension("before-memd");
+        if !self.is_ours && !backup.exists() {
+            fs::copy(&self.path, backup)?;
         }
         // Dotfile managers link these files; the link must stay a link.
         let target = fs::canonicalize(&self.path)?;

@@ -1,16 +1,18 @@
 //! Working out a host's edits from its template, and recording which hosts are wired.
 
 use std::env;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use memd_proto::home::{HOME_VARIABLE, Home, create_private_folder, unix_ms, write_atomically};
 use memd_proto::host::Wiring;
+use serde_json::Value;
 
-use super::edit::Plan;
-use super::merge::merge;
-use super::template::{Content, Placement, Template, filled, plugin_source};
+use super::edit::{Plan, read_text};
+use super::merge::{merge, read, value_for};
+use super::template::{Content, Part, Placement, Template, filled, plugin_source};
 
 /// The `memctl` that a host is to run. Hosts give hooks a short `PATH` and may strip
 /// variables, so both the program and the home are spelt out.
@@ -50,6 +52,43 @@ pub fn found(home: &Home) -> Vec<Template> {
         wirings.iter().any(|wiring| wiring.host == host.name && wiring.settings.exists())
     };
     Template::all().into_iter().filter(|host| host.is_installed() || is_wired(host)).collect()
+}
+
+/// Whether the host is wired to another memory, as a chat gateway should be.
+pub fn serves_other_home(host: &Template, launch: &Launch) -> bool {
+    host.files.iter().filter(|placement| placement.part == Part::Tools).any(|placement| {
+        let (Content::Merge(ours), Some((_, theirs))) =
+            (&placement.content, settings(host, placement))
+        else {
+            return false;
+        };
+        value_for("{{memctl}}", ours, &theirs).is_some()
+            && value_for("{{home}}", ours, &theirs).unwrap_or_default() != launch.home
+    })
+}
+
+/// Which of the user's settings keeps the host from running our hooks, if one does.
+pub fn switched_off(host: &Template) -> Option<String> {
+    host.files.iter().filter(|placement| !placement.off_when.is_empty()).find_map(|placement| {
+        let (path, theirs) = settings(host, placement)?;
+        let (pointer, _) =
+            placement.off_when.iter().find(|(pointer, value)| match theirs.pointer(pointer) {
+                Some(Value::Array(allowed)) => !allowed.is_empty() && !allowed.contains(value),
+                setting => setting == Some(value),
+            })?;
+        Some(format!(
+            "{} won't run memd's hooks until you change `{}` in {}",
+            host.title,
+            pointer[1..].replace('/', "."),
+            path.display()
+        ))
+    })
+}
+
+fn settings(host: &Template, placement: &Placement) -> Option<(PathBuf, Value)> {
+    let path = placement.path.choose(&host.folder().ok()?).ok()?;
+    let value = read(&path, &File::open(&path).and_then(read_text).ok()?).ok()?;
+    Some((path, value))
 }
 
 pub fn place(

@@ -69,14 +69,24 @@ pub fn run(home: &Home, options: &Options, json: bool) -> Result<()> {
             return Ok(());
         }
     }
+    let (mut plan, mut notes) = (Plan::default(), Vec::new());
     let (hosts, has_systemd) = if targets.is_empty() {
-        (hosts::found(home), !home.is_explicit && systemd::is_reachable())
+        let (others, hosts): (Vec<_>, _) = hosts::found(home)
+            .into_iter()
+            .partition(|host| hosts::serves_other_home(host, &launch));
+        notes.extend(others.iter().map(|host| {
+            format!(
+                "{} has a memory of its own, and was left alone; name it to change that.",
+                host.title
+            )
+        }));
+        (hosts, !home.is_explicit && systemd::is_reachable())
     } else {
         let named = Template::all().into_iter().filter(|host| targets.contains(&host.name));
         (named.collect(), targets.contains(&SYSTEMD))
     };
     ensure!(
-        !hosts.is_empty() || has_systemd || extras.is_any_chosen() || remove,
+        !hosts.is_empty() || has_systemd || extras.is_any_chosen() || remove || !notes.is_empty(),
         "found no agent to wire: name one, as in `memctl setup claude-code`"
     );
     ensure!(
@@ -84,12 +94,16 @@ pub fn run(home: &Home, options: &Options, json: bool) -> Result<()> {
         "the systemd units serve the default home: unset MEMD_HOME"
     );
 
-    let (mut plan, mut notes) = (Plan::default(), Vec::new());
     for host in &hosts {
         for placement in &host.files {
             hosts::place(&mut plan, host, placement, &launch, remove)?;
         }
-        notes.extend(host.approval.clone().filter(|_| !remove));
+        notes.extend(
+            [host.approval.clone(), hosts::switched_off(host)]
+                .into_iter()
+                .flatten()
+                .filter(|_| !remove),
+        );
     }
     if has_systemd {
         systemd::place(&mut plan, remove)?;

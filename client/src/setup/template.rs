@@ -38,6 +38,9 @@ pub struct Choices(Vec<String>);
 pub struct Placement {
     pub part: Part,
     pub path: Choices,
+    /// By JSON pointer: the value that turns our hooks off, or the name that a list there must have.
+    #[serde(default)]
+    pub off_when: Map<String, Value>,
     #[serde(flatten)]
     pub content: Content,
 }

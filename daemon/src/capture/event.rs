@@ -14,6 +14,7 @@ use crate::model::ToolCall;
 
 /// Names the calls that memd makes up. Their payload is a plugin's, whatever the host.
 const CATCH_UP: &str = "memd-catch-up";
+const ERROR_END_BYTES: usize = 2000;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Phase {
@@ -35,7 +36,7 @@ pub struct Event {
     pub conversation: String,
     pub folder: String,
     pub transcript: Option<PathBuf>,
-    /// The prompt or the reply, where the payload has it. Of a failure, `TOOL TARGET: head of the error`.
+    /// The prompt or the reply, where the payload has it. Of a failure, `TOOL TARGET: ERROR`.
     pub text: Option<String>,
     /// Context in the answer to this event reaches the model.
     pub takes_context: bool,
@@ -89,8 +90,8 @@ impl Event {
         error: Option<&str>,
     ) -> Self {
         let tool = tool_call(id, name, input).ended(error);
-        let text = tool.error.as_ref().map(|error| {
-            format!("{}: {}", format!("{name} {}", &*tool.target).trim_end(), &**error)
+        let text = error.map(|error| {
+            format!("{}: {}", format!("{name} {}", &*tool.target).trim_end(), ends_of(error))
         });
         let phase = if text.is_some() { Phase::Failure } else { Phase::Other };
         Self { phase, text, tool: Some(tool), ..self }
@@ -101,6 +102,13 @@ impl Event {
         let last = || transcript::last_prompt(adapter.format.as_ref()?, self.transcript.as_ref()?);
         self.text.clone().or_else(last)
     }
+}
+
+/// Compilers and test runners say what is wrong first or last.
+fn ends_of(error: &str) -> String {
+    let (head, rest) = error.split_at(error.floor_char_boundary(ERROR_END_BYTES));
+    let tail = rest.ceil_char_boundary(rest.len().saturating_sub(ERROR_END_BYTES));
+    [head, if tail > 0 { "\n" } else { "" }, &rest[tail..]].concat()
 }
 
 /// A call that has a transcript read which no hook announced.

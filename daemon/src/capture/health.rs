@@ -38,7 +38,7 @@ impl Silence {
             for file in transcripts(format, folder).filter(|file| is_newer(file)) {
                 if let Some(opening) = transcript::opening(format, &file)
                     && !opening.is_subagent
-                    && !store.has_conversation_named(host.name, &opening.conversation)?
+                    && store.namespaces_holding(host.name, &opening.conversation)?.is_empty()
                     && is_users_own(format, &file)
                 {
                     missed.push((opening, file));
@@ -65,9 +65,9 @@ impl Silence {
     }
 
     /// Calls that have the missed transcripts read.
-    pub fn catch_up(&self, caller: &Caller, time_ms: i64) -> impl Iterator<Item = HookCall> {
+    pub fn catch_up(&self, time_ms: i64) -> impl Iterator<Item = HookCall> {
         self.missed.iter().map(move |(opening, file)| {
-            let caller = Caller { folder: opening.locate(file), chat: None, ..caller.clone() };
+            let caller = Caller::at(&opening.locate(file));
             catch_up_call(self.host, &opening.conversation, file, caller, time_ms)
         })
     }

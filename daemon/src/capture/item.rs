@@ -50,6 +50,14 @@ impl Item {
         Self::ToolResult { id: id.into(), error: error.map(digest) }
     }
 
+    pub fn folder(&self) -> Option<&String> {
+        match self {
+            Self::Message(message) => message.folder.as_ref(),
+            Self::Folder(folder) => Some(folder),
+            _ => None,
+        }
+    }
+
     /// A message, if there is one, and the tool traffic that follows it.
     pub fn list(message: Option<Message>, tools: impl IntoIterator<Item = Self>) -> Vec<Self> {
         message.map(Self::Message).into_iter().chain(tools).collect()

@@ -5,6 +5,7 @@ use std::io::{BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use memd_proto::message::DEFAULT_NAMESPACE;
 use serde_json::Value;
 
 use super::adapter::{Adapter, Format};
@@ -30,6 +31,8 @@ pub struct Stretch {
     conversation: String,
     /// Where the conversation began, and where it is as the stretch begins.
     folders: (String, String),
+    /// Where the stretches before it were, the latest last.
+    visited: Vec<String>,
     items: Vec<Item>,
     pub bytes: usize,
     /// It begins inside an exchange, so it needs the state that the stretch before it left.
@@ -55,20 +58,30 @@ impl Stretch {
     ) -> Result<u64> {
         let namespace_at =
             |folder: &str| locator.namespace_at(folder.as_ref(), &batch.config, &terms.namespace);
-        let (own, mut added) = (namespace_at(self.folder()), 0);
-        let visited = self.items.iter().filter_map(|item| match item {
-            Item::Message(message) => message.folder.as_ref(),
-            Item::Folder(folder) => Some(folder),
-            _ => None,
-        });
-        let others: BTreeMap<_, _> =
-            visited.chain([&self.folders.1]).map(|folder| (namespace_at(folder), folder)).collect();
+        // The folder or variable that once put it behind a wall may be gone.
+        let holders = batch.store.namespaces_holding(self.host.name, &self.conversation)?;
+        let (own, mut added) = match namespace_at(self.folder()) {
+            DEFAULT_NAMESPACE => (holders.first().map_or(DEFAULT_NAMESPACE, String::as_str), 0),
+            mapped => (mapped, 0),
+        };
+        let visited = self.items.iter().filter_map(Item::folder);
+        let walled = self.visited.iter().rfind(|folder| namespace_at(folder) != DEFAULT_NAMESPACE);
+        let wall = walled.map(|folder| namespace_at(folder).to_owned());
+        let others: BTreeMap<_, _> = visited
+            .chain([&self.folders.1])
+            .chain(walled)
+            .map(|folder| (namespace_at(folder), folder))
+            .collect();
         // Each namespace that the conversation has moved into takes what was said there.
-        for (namespace, folder) in others.into_iter().filter(|&(namespace, _)| namespace != own) {
+        for (namespace, folder) in others
+            .into_iter()
+            .filter(|(namespace, _)| ![own, DEFAULT_NAMESPACE].contains(namespace))
+        {
             let conversation = conversation(namespace, self.host, &self.conversation);
             let state = Transcript {
                 conversation: batch.store.ensure_conversation(&conversation)?,
                 folder: folder.clone(),
+                wall: wall.clone(),
                 ..Transcript::default()
             };
             let sitting = Sitting::open(
@@ -89,7 +102,7 @@ impl Stretch {
                 .store
                 .transcript(row)?
                 .map_or_else(|| self.folder().into(), |live| live.folder);
-            *state = Transcript { conversation: row, folder, ..Transcript::default() };
+            *state = Transcript { conversation: row, folder, wall, ..Transcript::default() };
         }
         let (began_in, now_in) = &self.folders;
         let folder = if now_in == began_in { state.folder.clone() } else { now_in.clone() };
@@ -189,6 +202,7 @@ impl<Take: FnMut(Stretch) -> Result<()>> Cutter<'_, Take> {
             host,
             conversation: opening.conversation,
             folders: (self.folder.clone(), self.folder.clone()),
+            visited: Vec::new(),
             items: Vec::new(),
             bytes: 0,
             is_sequel: false,
@@ -203,7 +217,13 @@ impl<Take: FnMut(Stretch) -> Result<()>> Cutter<'_, Take> {
         let is_prompt = role == Some(Role::User);
         let limit = if is_prompt { STRETCH_BYTES } else { 8 * STRETCH_BYTES };
         if let Some(full) = self.current.as_ref().filter(|stretch| stretch.bytes >= limit) {
+            let mut visited = full.visited.clone();
+            for folder in full.items.iter().filter_map(Item::folder) {
+                visited.retain(|earlier| earlier != folder);
+                visited.push(folder.clone());
+            }
             self.hand_over(Some(Stretch {
+                visited,
                 host: full.host,
                 conversation: full.conversation.clone(),
                 folders: (full.folders.0.clone(), self.folder.clone()),

@@ -103,7 +103,7 @@ impl Push {
         let mut is_off = earlier_prompt.map_or(Ok(false), |it| store.is_forgotten(it.uid, None))?;
         for Said { uid, role, text, is_echo } in self.messages[first..].iter().cloned() {
             is_off &= role == Role::Assistant;
-            if store.sighted_turn(uid)?.is_some() {
+            if store.turn_row(uid)?.is_some() {
                 continue;
             }
             // A pause goes by when the message arrives, since a session has one date for all.
@@ -128,7 +128,7 @@ impl Push {
     pub fn store_latest(&self, batch: &Batch, max_turns: Option<NonZeroU32>) -> Result<()> {
         let mut first = self.messages.len();
         for Said { uid, .. } in self.messages.iter().rev() {
-            if batch.store.sighted_turn(*uid)?.is_some() || batch.store.is_forgotten(*uid, None)? {
+            if batch.store.turn_row(*uid)?.is_some() || batch.store.is_forgotten(*uid, None)? {
                 break;
             }
             first -= 1;

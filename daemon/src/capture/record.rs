@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use memd_proto::host::Switches;
+use memd_proto::message::DEFAULT_NAMESPACE;
 use memd_proto::spool::HookCall;
 use tracing::warn;
 
@@ -16,7 +17,7 @@ use super::{Adapter, Event, Phase, adapter, conversation};
 use crate::config::Config;
 use crate::model::{Actor, Conversation};
 use crate::project::Locator;
-use crate::store::{RowId, Transcript, Usage};
+use crate::store::{RowId, Store, Transcript, Usage};
 use crate::write::{Batch, Desk};
 
 /// Bounds the memory and the transaction that a long outage's spool takes.
@@ -88,17 +89,24 @@ impl Recorder {
         })
     }
 
-    /// In the namespace that the event's folder is mapped to.
+    /// In the namespace that the event's folder is mapped to. Leaving that folder does not
+    /// clear an agent's context, so a conversation never goes back to the default namespace.
     pub fn conversation_of(
         &self,
+        store: &Store,
         host: &Adapter,
         call: &HookCall,
         event: &Event,
         config: &Config,
-    ) -> Conversation {
+    ) -> Result<Conversation> {
         let namespace =
             self.locator.namespace_at(event.folder.as_ref(), config, &call.caller.namespace);
-        conversation(namespace, host, &event.conversation)
+        let earlier = match namespace {
+            DEFAULT_NAMESPACE => store.namespaces_holding(host.name, &event.conversation)?,
+            _ => Vec::new(),
+        };
+        let wall = earlier.iter().rfind(|it| *it != DEFAULT_NAMESPACE);
+        Ok(conversation(wall.map_or(namespace, String::as_str), host, &event.conversation))
     }
 
     fn take_call(&self, batch: &Batch, call: &HookCall) -> Result<Option<RowId>> {
@@ -107,12 +115,12 @@ impl Recorder {
         else {
             return Ok(None);
         };
-        let conversation = self.conversation_of(host, call, &event, &batch.config);
+        let conversation = self.conversation_of(batch.store, host, call, &event, &batch.config)?;
         let row = batch.store.ensure_conversation(&conversation)?;
         if let Some(chat) = &call.caller.chat {
             batch.store.set_conversation_chat(row, chat)?;
         }
-        if is_kept_out(call, &batch.config) {
+        if is_kept_out(&call.switches, &batch.config) {
             keep_out(batch, &conversation)?;
         }
         let new = || Transcript {
@@ -143,9 +151,8 @@ impl Recorder {
     }
 }
 
-/// Whether nothing of the call's conversation may be stored.
-pub fn is_kept_out(call: &HookCall, config: &Config) -> bool {
-    let Switches { is_capture_off, board, .. } = &call.switches;
+/// Whether nothing of the conversation may be stored.
+pub fn is_kept_out(Switches { is_capture_off, board, .. }: &Switches, config: &Config) -> bool {
     *is_capture_off || board.as_ref().is_some_and(|board| config.capture.excludes_board(board))
 }
 

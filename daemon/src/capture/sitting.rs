@@ -155,29 +155,34 @@ impl<'a> Sitting<'a> {
             return Ok(());
         }
         self.is_elsewhere =
-            self.is_in_other_namespace(message.folder.as_deref().unwrap_or(&self.folder));
+            self.enters_other_namespace(message.folder.as_deref()) && source == Source::Transcript;
         if self.is_elsewhere {
             return self.move_to(None);
         }
         self.state.is_off_record[source as usize] &= message.role == Role::Assistant;
         let store = self.batch.store;
-        let uid = Uid::derived(&[
-            "turn",
-            &self.conversation.namespace,
-            &self.conversation.host,
-            &Redacted::new(&message.id),
-        ]);
+        let (Conversation { namespace, host, .. }, id) =
+            (self.conversation, Redacted::new(&message.id));
+        let uid = Uid::derived(&["turn", namespace, host, &id]);
+        // A transcript's line is known in every namespace, or a change of mappings would copy it, even once forgotten.
+        let sign =
+            if source == Source::Transcript { Uid::derived(&["line", host, &id]) } else { uid };
         let text =
             Redacted::trusted(clipped(&Redacted::new(&message.text), MAX_TEXT_BYTES).into_owned());
-        if let Some((row, turn, conversation)) = store.sighted_turn(uid)? {
+        if let Some((row, turn, conversation)) = store.sighted_turn(sign, uid)? {
             if conversation != self.row {
+                self.is_elsewhere =
+                    store.conversation(conversation)?.is_some_and(|it| it.namespace != *namespace);
+                if self.is_elsewhere {
+                    return self.move_to(None);
+                }
                 // A fork has its parent's turns in its context.
                 store.add_injection(self.conversation.uid, turn, Some(0))?;
             }
             return self.complete(row, &text);
         }
         if let Some((row, source)) = self.twin(&text, message.role, source)? {
-            store.add_sighting(uid, row, source)?;
+            store.add_sighting(sign, row, source)?;
             return self.complete(row, &text);
         }
         // A folder that is gone can't be told from its path to be part of a repository.
@@ -211,21 +216,28 @@ impl<'a> Sitting<'a> {
         if self.keeps_off_record(&turn, folder.as_ref(), source)? {
             return self.move_to(None);
         }
+        if store.is_forgotten(sign, None)? {
+            return self.move_to(None);
+        }
         turn.project = self.batch.project(&place)?;
         let row = self.batch.add_turn(self.row, &turn, self.is_to_distil && !turn.is_echo)?;
         self.added += u64::from(row.is_some());
-        row.map_or(Ok(()), |row| store.add_sighting(uid, row, source))?;
+        row.map_or(Ok(()), |row| store.add_sighting(sign, row, source))?;
         self.move_to(row)
     }
 
-    /// A conversation that moves between mapped folders is one in each namespace, with the messages said there.
-    fn is_in_other_namespace(&self, folder: &str) -> bool {
+    /// A conversation that moves between mapped folders is one in each namespace, with what was said there or after.
+    fn enters_other_namespace(&mut self, folder: Option<&str>) -> bool {
         let mapped = |folder: &str| {
             self.locator.namespace_at(folder.as_ref(), &self.batch.config, DEFAULT_NAMESPACE)
         };
-        let own = self.conversation.namespace.as_str();
+        let (own, here) =
+            (self.conversation.namespace.as_str(), mapped(folder.unwrap_or(&self.folder)));
+        if here != DEFAULT_NAMESPACE {
+            self.state.wall = Some(here.into());
+        }
         let was_asked_for = own != DEFAULT_NAMESPACE && own != mapped(&self.state.folder);
-        !was_asked_for && own != mapped(folder)
+        !was_asked_for && own != self.state.wall.as_deref().unwrap_or(DEFAULT_NAMESPACE)
     }
 
     /// If the turn is off the record, leaves a tombstone, so that no later read or fork brings it in.

@@ -12,7 +12,7 @@ use crate::model::{Project, Uid};
 use crate::project::{folders_of, is_repository};
 use crate::store::Store;
 
-const MAX_NAME_BYTES: usize = 200;
+const MAX_NAME_CHARS: usize = 200;
 
 impl Engine {
     /// The caller, in the namespace that its folder is mapped to.
@@ -28,15 +28,15 @@ impl Engine {
 
     /// A caller from the network, who names its namespace and perhaps a project, which may be new.
     pub fn admit_remote(&self, namespace: &str, project: Option<&str>) -> Result<Caller> {
-        let name = project.map(str::trim).filter(|name| !name.is_empty());
-        for name in [namespace].into_iter().chain(name) {
+        for name in [namespace].into_iter().chain(project) {
             let is_plain =
-                (1..=MAX_NAME_BYTES).contains(&name.len()) && !name.contains(char::is_control);
+                name.chars().count() <= MAX_NAME_CHARS && !name.contains(char::is_control);
             ensure!(
-                is_plain,
-                "a namespace's or project's name is one line of up to {MAX_NAME_BYTES} bytes"
+                is_plain && !namespace.is_empty(),
+                "a namespace's or project's name is one line of up to {MAX_NAME_CHARS} characters"
             );
         }
+        let name = project.map(str::trim).filter(|name| !name.is_empty());
         let named = |name: &str| {
             let (store, uid) = (self.reader.lock(), Uid::derived(&["named project", name]));
             // One that was made by its name stays apart from a repository that later has the same.

@@ -27,6 +27,7 @@ const TURN_BYTES: usize = 320;
 const MAX_LESSONS: usize = 2;
 /// How much of a symptom an error must hold, or the other way round.
 const SAME_SYMPTOM: f32 = 0.6;
+const SYMPTOM_LINES: usize = 4;
 
 /// Where an earlier conversation got to.
 struct Trail {
@@ -111,14 +112,20 @@ impl Engine {
             MAX_LESSONS,
             now.ms,
         );
-        let (gist, mut found) = (Gist::of(error).without_framing(), Vec::new());
         // Without the tool and its target, which a symptom rarely names, and the words that any error has.
-        let message = error.split_once(": ").map_or(error, |(_, message)| message);
+        let (call, message) = error.split_once(": ").unwrap_or(("", error));
+        let lines: Vec<_> = message.lines().filter(|line| !line.trim().is_empty()).collect();
+        // A long output holds many words by chance, so a symptom must be in one place.
+        let parts = lines.windows(lines.len().clamp(1, SYMPTOM_LINES)).filter(|_| !hits.is_empty());
+        let parts: Vec<_> = parts
+            .map(|part| Gist::of(&format!("{call}\n{}", part.join("\n"))).without_framing())
+            .collect();
         let message = Gist::of(message).telling(|stem| !matches!(stem, "exit" | "code" | "found"));
+        let mut found = Vec::new();
         for hit in hits.iter().take(2 * MAX_LESSONS) {
             let Some(memory) = store.memory(index.record(hit.record).row)? else { continue };
             let symptom = Gist::of(&memory.text).without_framing();
-            let fits = symptom.share_in(&gist) >= SAME_SYMPTOM
+            let fits = parts.iter().any(|part| symptom.share_in(part) >= SAME_SYMPTOM)
                 || message.len() >= 2 && message.share_in(&symptom) >= SAME_SYMPTOM;
             if fits
                 && !is_given(memory.uid)

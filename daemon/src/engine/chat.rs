@@ -5,14 +5,14 @@ use std::sync::atomic::Ordering;
 
 use anyhow::Result;
 use memd_proto::message::Caller;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::inject::{Limits, block};
 use super::{Engine, Found};
 use crate::capture::is_internal_prompt;
 use crate::capture::pushed::{self, Push, Said};
 use crate::config::{Proxy, Recall};
-use crate::model::{Actor, Role, Uid};
+use crate::model::{Actor, Kind, Role, Uid};
 use crate::store::Usage;
 use crate::text::{Gist, token_estimate};
 use crate::write::Desk;
@@ -48,7 +48,8 @@ impl Chat {
     }
 
     pub fn add_reply(&mut self, message: &Value) {
-        if let Some(spoken) = pushed::spoken(message).filter(|_| !self.said.is_empty()) {
+        let reply = json!({"role": "assistant", "content": message["content"]});
+        if let Some(spoken) = pushed::spoken(&reply) {
             pushed::add_to_chat(&mut self.said, &self.caller, spoken);
         }
     }
@@ -73,17 +74,21 @@ impl Engine {
             return Ok(());
         };
         let (store, place) = (self.reader.lock(), self.place(&chat.caller));
-        let given = store.atomically(|| {
+        let mut given = store.atomically(|| {
             let mut view = self.injection_view(&store, &chat.caller.namespace, &place)?;
             let sent = chat.said.iter().zip(&chat.places).filter(|(_, place)| is_sent(**place));
             for (said, _) in sent.rev().take(LOOKED_UP) {
-                view.own_turns.extend(store.sighted_turn(said.uid)?.map(|(row, ..)| row));
+                view.own_turns.extend(store.turn_row(said.uid)?);
             }
             view.own_turns.sort_unstable();
             let (tokens, hits) = (settings.budget_tokens as usize, settings.top_k as usize);
             let limits = Limits { tokens, hits, is_full_context: false, explains: true, settings };
             self.choose(&store, &view, &place, prompt, &limits, &|_| false)
         })?;
+        // Where old messages were dropped, the first that is left was not recognised.
+        given.retain(|found| {
+            found.kind != Kind::Turn || !is_sent(chat.places[0]) || found.text != *chat.said[0].text
+        });
         let conversation = pushed::chat(&chat.caller, self.clock.now()).uid;
         self.note_injection(
             &chat.caller.namespace,

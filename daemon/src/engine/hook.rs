@@ -28,14 +28,20 @@ impl Engine {
         let mut call =
             HookCall { is_answered: true, ..HookCall::new(hook, caller, self.clock.now_ms())? };
         let Some(event) = Event::of(adapter, &call) else { return Ok(answered) };
-        let conversation = self.recorder.conversation_of(adapter, &call, &event, &self.config());
+        let conversation = self.recorder.conversation_of(
+            &self.reader.lock(),
+            adapter,
+            &call,
+            &event,
+            &self.config(),
+        )?;
         // Before this call is stored, which would hide the silence that came before it.
         let warning = if self.is_start(adapter, &event, conversation.uid) {
             self.warnings_at_start(adapter, &call).await
         } else {
             String::new()
         };
-        if capture::is_kept_out(&call, &self.config()) {
+        if capture::is_kept_out(&call.switches, &self.config()) {
             call.drop_words();
         }
         self.recorder.inbox.journal(&call)?;
@@ -101,7 +107,7 @@ impl Engine {
             // Without a sign of a break and its repair, a conversation without hooks was meant to be so.
             if is_this_host && (was_silent || silence.was_edited) {
                 silence
-                    .catch_up(&call.caller, call.time_ms)
+                    .catch_up(call.time_ms)
                     .try_for_each(|missed| self.recorder.inbox.journal(&missed))?;
             }
             let is_silent = warning.is_some() || was_silent && !is_this_host;

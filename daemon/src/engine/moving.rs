@@ -1,12 +1,13 @@
 //! What users of the AGY Memory Engine bring along: its store, and its `sync-turn`.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use memd_proto::command::{Import, Input, Migrate, SyncTurn};
 use memd_proto::home::user_home;
-use memd_proto::message::Caller;
+use memd_proto::message::{Caller, DEFAULT_NAMESPACE};
 use serde_json::json;
 
 use super::Engine;
+use crate::capture::is_kept_out;
 use crate::distil::Outcome;
 use crate::exchange::agy::{AgyStore, Migrated};
 use crate::model::Actor;
@@ -14,6 +15,10 @@ use crate::write::Batch;
 
 impl Engine {
     pub async fn migrate(&self, caller: &Caller, migrate: Migrate) -> Result<Migrated> {
+        ensure!(
+            !caller.is_agent || caller.namespace == DEFAULT_NAMESPACE,
+            "only the user can bring their own store into this namespace, with `memctl migrate`"
+        );
         let store = migrate
             .db
             .map_or_else(|| user_home().map(|home| home.join(".gemini/memory.db")), Ok)?;
@@ -37,6 +42,9 @@ impl Engine {
 
     /// `None` without an LLM.
     pub async fn sync_turn(&self, caller: &Caller, exchange: SyncTurn) -> Result<Option<Outcome>> {
+        if is_kept_out(&exchange.switches, &self.config()) {
+            return Ok(Some(Outcome::default()));
+        }
         let line = |role: &str, text: &str| {
             format!(
                 "{}\n",

@@ -175,7 +175,8 @@ fn save(batch: &Batch, mut memory: Memory) -> Result<bool> {
     let namesake =
         namesakes.into_iter().find(|it| it.kind() == memory.kind() && it.project.is_none());
     if let Some(here) = namesake.or(batch.store.memory_by_uid(memory.uid)?) {
-        if here.time >= memory.time || here.full_text() == memory.full_text() {
+        let was_undone = here.is_set_aside();
+        if !was_undone && (here.time >= memory.time || here.full_text() == memory.full_text()) {
             return Ok(false);
         }
         (memory.uid, memory.pinned) = (here.uid, memory.pinned || here.pinned);

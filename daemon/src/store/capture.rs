@@ -30,6 +30,8 @@ pub struct Transcript {
     pub is_internal: bool,
     /// For each `Source`: its latest prompt was off the record, and so are the replies to that.
     pub is_off_record: [bool; 2],
+    /// The namespace of the last mapped folder that it was in.
+    pub wall: Option<String>,
 }
 
 fn read_transcript(row: &Row) -> rusqlite::Result<Transcript> {
@@ -45,6 +47,7 @@ fn read_transcript(row: &Row) -> rusqlite::Result<Transcript> {
         is_internal: row.get(8)?,
         is_off_record: [row.get(9)?, row.get(10)?],
         has_ended: row.get(11)?,
+        wall: row.get(12)?,
     })
 }
 
@@ -63,11 +66,12 @@ impl Store {
         self.optional(sql, [conversation], |row| row.get(0))
     }
 
-    /// In any namespace.
-    pub fn has_conversation_named(&self, host: &str, name: &str) -> Result<bool> {
-        self.value(
-            "SELECT EXISTS (SELECT 1 FROM conversations WHERE host = ? AND name = ?)",
-            (host, name),
+    /// The namespaces that have a part of the conversation, in the order that it entered them.
+    pub fn namespaces_holding(&self, host: &str, name: &str) -> Result<Vec<String>> {
+        self.all(
+            "SELECT namespace FROM conversations WHERE name = ? AND host = ? ORDER BY id",
+            (name, host),
+            |row| row.get(0),
         )
     }
 
@@ -93,7 +97,7 @@ impl Store {
 
     pub fn put_transcript(&self, it: &Transcript) -> Result<()> {
         self.run(
-            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO transcripts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 it.conversation,
                 it.folder,
@@ -107,16 +111,17 @@ impl Store {
                 it.is_off_record[0],
                 it.is_off_record[1],
                 it.has_ended,
+                it.wall,
             ],
         )
         .map(drop)
     }
 
-    /// The turn that this message became: its row, its uid and its conversation.
-    pub fn sighted_turn(&self, message: Uid) -> Result<Option<(RowId, Uid, RowId)>> {
+    /// The turn that a message became, by its sighting or its own uid: its row, its uid and its conversation.
+    pub fn sighted_turn(&self, sighting: Uid, uid: Uid) -> Result<Option<(RowId, Uid, RowId)>> {
         self.optional(
-            "SELECT id, uid, conversation FROM turns WHERE id = (SELECT turn FROM sightings WHERE uid = ?1) OR uid = ?1",
-            [message],
+            "SELECT id, uid, conversation FROM turns WHERE id = (SELECT turn FROM sightings WHERE uid = ?) OR uid = ?",
+            [sighting, uid],
             |row| row.try_into(),
         )
     }

@@ -208,6 +208,10 @@ impl Store {
         self.optional(select_turns!("WHERE t.id = ?"), [row], read_turn)
     }
 
+    pub fn turn_row(&self, uid: Uid) -> Result<Option<RowId>> {
+        self.optional("SELECT id FROM turns WHERE uid = ?", [uid], |row| row.get(0))
+    }
+
     pub fn turn_by_uid(&self, uid: Uid) -> Result<Option<StoredTurn>> {
         self.optional(select_turns!("WHERE t.uid = ?"), [uid], read_turn)
     }

@@ -18,6 +18,8 @@ pub use finding::*;
 pub use tending::*;
 pub use web::*;
 
+use crate::host::Switches;
+
 #[derive(Debug, Subcommand, Encode, Decode)]
 #[command(defer = true)]
 pub enum Command {
@@ -193,6 +195,8 @@ pub struct SyncTurn {
     /// Store nothing, and ask no LLM
     #[arg(long)]
     pub dry_run: bool,
+    #[arg(skip = Switches::from_environment())]
+    pub switches: Switches,
 }
 
 /// A file for the daemon to read. The client sends the bytes along unless the file is large.

@@ -1,6 +1,6 @@
 //! Measures recall, latency and memory through the real binaries, beside `/bin/true` and FTS5.
 //!
-//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only recall|speed]
+//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only recall|speed|web]
 
 mod corpus;
 mod daemon;
@@ -9,6 +9,7 @@ mod quality;
 #[path = "../sets.rs"]
 mod sets;
 mod speed;
+mod web;
 
 use std::path::PathBuf;
 
@@ -25,7 +26,7 @@ struct Arguments {
     /// Records in the stores that are timed
     #[arg(long, value_delimiter = ',', default_value = "0,1000,10000,100000")]
     sizes: Vec<usize>,
-    #[arg(long, value_parser = ["recall", "speed"])]
+    #[arg(long, value_parser = ["recall", "speed", "web"])]
     only: Option<String>,
     /// Passed by cargo
     #[arg(long, hide = true)]
@@ -36,11 +37,15 @@ fn main() -> Result<()> {
     let arguments = Arguments::parse();
     let sets = sets::load(&arguments.data)?;
     let tables: Vec<_> = [None].into_iter().chain(arguments.vectors.as_deref().map(Some)).collect();
-    if arguments.only.as_deref() != Some("speed") {
+    let is_wanted = |part| arguments.only.as_deref().is_none_or(|only| only == part);
+    if is_wanted("recall") {
         quality::report(&sets, &tables)?;
     }
-    if arguments.only.as_deref() != Some("recall") {
+    if is_wanted("speed") {
         speed::report(&sets, &tables, &arguments.sizes)?;
+    }
+    if is_wanted("web") {
+        web::report(&sets, &tables)?;
     }
     Ok(())
 }

@@ -19,25 +19,22 @@ const ROUNDS: usize = 600;
 const BASELINE_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
-struct Times(Vec<Duration>);
+pub struct Times(pub Vec<Duration>);
 
 impl Times {
-    fn quantile_ms(&self, quantile: f64) -> f64 {
+    pub fn quantile_ms(&self, quantile: f64) -> f64 {
         let mut sorted = self.0.clone();
         sorted.sort();
         sorted[((sorted.len() - 1) as f64 * quantile) as usize].as_secs_f64() * 1000.0
     }
 
-    fn median_ms(&self) -> f64 {
+    pub fn median_ms(&self) -> f64 {
         self.quantile_ms(0.5)
     }
 }
 
 pub fn report(sets: &[Set], tables: &[Option<&Path>], sizes: &[usize]) -> Result<()> {
-    let chats = &sets[0].corpora;
-    let mut questions: Vec<_> =
-        chats.iter().flat_map(|chat| &chat.questions).map(|it| it.question.as_str()).collect();
-    fastrand::Rng::with_seed(1).shuffle(&mut questions);
+    let (chats, questions) = (&sets[0].corpora, questions(sets));
     let long_prompts = long_prompts(&sets[1].corpora[0].turns)?;
 
     let (mut processes, mut queries, mut resources) = (Vec::new(), Vec::new(), Vec::new());
@@ -94,6 +91,18 @@ pub fn report(sets: &[Set], tables: &[Option<&Path>], sizes: &[usize]) -> Result
         );
     }
     Ok(())
+}
+
+/// Those of the chats that the stores are made from, shuffled.
+pub fn questions(sets: &[Set]) -> Vec<&str> {
+    let mut questions: Vec<_> = sets[0]
+        .corpora
+        .iter()
+        .flat_map(|chat| &chat.questions)
+        .map(|it| it.question.as_str())
+        .collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut questions);
+    questions
 }
 
 fn long_prompts(turns: &str) -> Result<Vec<String>> {

@@ -12,10 +12,20 @@ messages = [{"role": "user", "content": "At which cone is the kiln fired?"}]
 
 reply = client.chat.completions.create(model="m", messages=messages, max_tokens=12, extra_body={"memory_top_k": 2})
 assert reply.memory_hits[0]["content"] == "The kiln is fired at cone 6", reply
-messages += [
-    {"role": "assistant", "content": reply.choices[0].message.content},
-    {"role": "user", "content": "Call the weather tool for Oslo."},
-]
+messages.append({"role": "assistant", "content": reply.choices[0].message.content})
+
+
+def add_call(call_id, arguments, text=""):
+    call = {"id": call_id, "type": "function", "function": {"name": "weather", "arguments": arguments}}
+    messages.append({"role": "assistant", "content": text, "tool_calls": [call]})
+    messages.append({"role": "tool", "tool_call_id": call_id, "content": "rain"})
+
+
+# A tiny model calls a tool only when it has seen that done.
+for day in ["Monday", "Tuesday"]:
+    messages.append({"role": "user", "content": f"Call the weather tool for Oslo on {day}."})
+    add_call(day, '{"city": "Oslo"}')
+messages.append({"role": "user", "content": "Call the weather tool for Oslo on Friday."})
 
 
 def streamed(**options):
@@ -33,11 +43,7 @@ def streamed(**options):
 
 text, call = streamed(tools=TOOLS, tool_choice="required", parallel_tool_calls=False, max_tokens=100)
 assert call["name"] == "weather" and json.loads(call["arguments"]) == {"city": "Oslo"}, (text, call)
-function = {"name": call["name"], "arguments": call["arguments"]}
-messages += [
-    {"role": "assistant", "content": text, "tool_calls": [{"id": call["id"], "type": "function", "function": function}]},
-    {"role": "tool", "tool_call_id": call["id"], "content": "rain"},
-]
+add_call(call["id"], call["arguments"], text)
 messages.append({"role": "assistant", "content": streamed(max_tokens=12)[0]})
 
 try:

@@ -27,6 +27,7 @@ CREATE TABLE conversations (
     name TEXT NOT NULL,
     chat TEXT -- in Telegram
 ) STRICT;
+CREATE INDEX conversations_by_name ON conversations (name);
 
 CREATE TABLE turns (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -153,7 +154,8 @@ CREATE TABLE transcripts (
     is_internal INTEGER NOT NULL,
     is_payload_off_record INTEGER NOT NULL, -- in the latest exchange
     is_transcript_off_record INTEGER NOT NULL,
-    has_ended INTEGER NOT NULL
+    has_ended INTEGER NOT NULL,
+    wall TEXT -- the namespace of the last mapped folder that it was in
 ) STRICT;
 CREATE INDEX transcripts_by_time ON transcripts (last_hook_ms);
 

@@ -92,7 +92,7 @@ fn drawing(client: &Client, graph: &Graph, focus: Option<Uid>) -> Markup {
             }
             @for (node, [x, y]) in graph.nodes.iter().zip(&points) {
                 @match node {
-                    Ok(found) => a class={ "node kind-" (found.kind.name()) " mark-" (found.status()) } .here[Some(found.id) == focus]
+                    Ok(found) => a.node.{ "kind-" (found.kind.name()) }.{ "mark-" (found.status()) }.here[Some(found.id) == focus]
                         href=(client.link("graph", &[("focus", &found.id.to_string()), ("kind", client.given("kind")), ("status", client.given("status"))])) {
                         title { (clipped(&found.text, 300)) }
                         circle cx=(x) cy=(y) r="9" {}

@@ -120,7 +120,7 @@ fn conversation(client: &Client, turn: &Shown, quote: &str) -> Markup {
     let (before, after) = turn.surroundings.split_at(turn.turns_before);
     let said = |found: &Found, text: Markup| {
         html! {
-            a class={ "open said by-" (found.origin.name()) } .here[found.id == turn.found.id] href=(client.link_to(found.id)) {
+            a.open.said.{ "by-" (found.origin.name()) }.here[found.id == turn.found.id] href=(client.link_to(found.id)) {
                 span.meta { span { (found.speaker.as_deref().unwrap_or(found.origin.name())) } span { (found.time.date()) } }
                 span.text dir="auto" { (text) }
             }

@@ -163,7 +163,7 @@ impl Listener {
     }
 
     fn finish(&mut self) {
-        let message = json!({"role": "assistant", "content": std::mem::take(&mut self.text)});
+        let message = json!({"content": std::mem::take(&mut self.text)});
         // The blank line that ends the last event may still be on its way.
         let body = [self.bytes.trim_ascii_end(), b"\n\n"].concat().into();
         self.exchange.question.take_if(|_| !self.has_finished);

@@ -31,7 +31,12 @@ struct Document;
 #[expect(dead_code, reason = "`Client` reads it")]
 struct Agent {
     /// The namespace.
-    #[param(min_length = 1, max_length = 50, pattern = "^[A-Za-z0-9_-]+$")]
+    #[param(
+        min_length = 1,
+        max_length = 200,
+        pattern = r"^[^\x00-\x1f\x7f-\x9f]*$",
+        example = "default"
+    )]
     agent: String,
 }
 
@@ -40,6 +45,7 @@ struct Agent {
 #[expect(dead_code, reason = "`Client` reads it")]
 struct InProject {
     /// A project's name or id. Without one, the request is made outside any project.
+    #[param(max_length = 200, pattern = r"^[^\x00-\x1f\x7f-\x9f]*$")]
     project: Option<String>,
 }
 

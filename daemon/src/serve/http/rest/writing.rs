@@ -96,8 +96,8 @@ pub struct Optimized {
     responses((status = 202, description = "The turns are on disk and searchable", body = Accepted)))]
 pub async fn push(client: Client, body: Body) -> Answer<(StatusCode, Json<Accepted>)> {
     let session: Session = read_json(body).await?;
-    if !(1..=4000).contains(&session.session_id.trim().len()) {
-        return Err(Refusal::bad("`session_id` is empty, or over 4000 bytes"));
+    if !(1..=1000).contains(&session.session_id.chars().count()) {
+        return Err(Refusal::bad("`session_id` is empty, or over 1000 characters"));
     }
     let Ok(Value::Array(messages)) =
         digest(session.raw_turns.into(), |turns| parse_host_json(&turns)).await?
