@@ -42,7 +42,8 @@ async function show(resultsOnly) {
     document.title = `${app.querySelector("main")?.dataset.title} · memd`;
     tick();
   } catch (error) {
-    if (error instanceof Error && error.name !== "AbortError") complain(error);
+    if (error instanceof Error && error.name === "AbortError") return;
+    complain(error);
     if (!app.firstChild && location.hash) location.hash = "";
   }
 }
