@@ -18,6 +18,7 @@ SECTIONS {
     *(.text.*5write4undo* .text.*7project6survey* .text.*5store9snapshots* .text.*6render7history* .text.*6render7tending*)
     *(.text.*rmcp* .text.*schemars* .text.*5serve3mcp* .text.*serve..mcp* .text.*6engine6doctor*)
     *(.text.*axum* .text.*utoipa* .text.*maud* .text.*matchit* .text.*urlencoded* .text.*6engine8overview* .text.*6engine5graph*)
+    *(.text.*saphyr* .text.*granit* .text.*pulldown* .text.*annotate* .text.*walkdir* .text.*6engine5files*)
     *(.text.*fts3* .text.*Fts3* .text.*fts5* .text.*Fts5* .text.*rtree* .text.*Rtree*)
   }
 } INSERT AFTER .text;

@@ -2,12 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{self, Path};
 
-use anyhow::{Context, Result, bail};
-use memd_proto::command::{Command, Forget, Input};
+use anyhow::{Context, Result, bail, ensure};
+use memd_proto::command::{Command, Forget, Input, Mirror, Sync};
 use memd_proto::frame::MAX_BODY_BYTES;
-use memd_proto::home::Home;
+use memd_proto::home::{Home, expand_home};
 use memd_proto::message::{Action, Reply, Request};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -25,6 +25,10 @@ pub fn run(home: &Home, mut command: Command, json: bool) -> Result<()> {
         Command::Import(import) => attach(&mut import.input)?,
         Command::Forget(forget) => confirm(home, forget)?,
         Command::Proxy(proxy) => web::complete_settings(proxy)?,
+        Command::Mirror(Mirror { folder: Some(folder), .. }) => {
+            *folder = path::absolute(expand_home(folder))?
+        }
+        Command::Sync(sync) => confirm_sync(home, sync)?,
         Command::Doctor => return doctor::run(home, json),
         Command::Migrate(migrate) => {
             let settings = agy::Settings::read(migrate)?;
@@ -101,19 +105,43 @@ pub fn send(home: &Home, command: Command, json: bool) -> Result<(Reply, Connect
 }
 
 fn confirm(home: &Home, forget: &mut Forget) -> Result<()> {
-    if forget.yes || forget.dry_run || !terminal::can_ask() {
-        return Ok(());
+    if !forget.yes && !forget.dry_run && terminal::can_ask() {
+        let rehearsal = Command::Forget(Forget { dry_run: true, ..forget.clone() });
+        ensure!(is_agreed(home, rehearsal, "Erase for good?")?, "nothing was erased");
+        forget.yes = true;
     }
-    match send(home, Command::Forget(Forget { dry_run: true, ..forget.clone() }), false)?.0 {
-        Reply::Done { output, .. } => terminal::notice(output.trim_end()),
-        Reply::Failed(cause) => bail!(cause),
-        _ => bail!("memd did not say what would be erased"),
-    }
-    if !terminal::confirm("Erase for good?")? {
-        bail!("nothing was erased");
-    }
-    forget.yes = true;
     Ok(())
+}
+
+fn confirm_sync(home: &Home, sync: &mut Sync) -> Result<()> {
+    if let Some(local) = sync.remote.as_ref().and_then(|remote| fs::canonicalize(remote).ok()) {
+        sync.remote = Some(local.to_string_lossy().into_owned());
+    }
+    if (sync.remote.is_some() || sync.turns == Some(true))
+        && !sync.yes
+        && !sync.dry_run
+        && terminal::can_ask()
+    {
+        let rehearsal = Sync {
+            remote: sync.remote.clone(),
+            turns: sync.turns,
+            dry_run: true,
+            ..Sync::default()
+        };
+        ensure!(is_agreed(home, Command::Sync(rehearsal), "Sync?")?, "nothing was sent");
+        sync.yes = true;
+    }
+    Ok(())
+}
+
+/// Shows what a dry run says, and asks.
+fn is_agreed(home: &Home, rehearsal: Command, question: &str) -> Result<bool> {
+    match send(home, rehearsal, false)?.0 {
+        Reply::Done { output, .. } => terminal::notice(&output),
+        Reply::Failed(cause) => bail!(cause),
+        _ => bail!("memd did not say what it would do"),
+    }
+    terminal::confirm(question)
 }
 
 fn attach(input: &mut Input) -> Result<()> {

@@ -27,7 +27,7 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn notice(text: &str) {
     if !text.is_empty() {
-        let _ = writeln!(io::stderr(), "{text}");
+        let _ = writeln!(io::stderr(), "{}", text.trim_end());
     }
 }
 

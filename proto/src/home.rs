@@ -154,6 +154,10 @@ impl Folders {
         self.data.join("vectors.bin")
     }
 
+    pub fn sync(&self) -> PathBuf {
+        self.data.join("sync")
+    }
+
     pub fn snapshots(&self) -> PathBuf {
         self.data.join("snapshots")
     }

@@ -268,3 +268,64 @@ fn it_takes_agent_clis_flags_and_file_and_prints_what_is_in_force() {
     assert!(!printed.contains("upstream-key") && user.files_holding("upstream-key").is_empty());
     assert!(!succeeded(start(user.ok(&["token"]).trim())).contains("openai_api_key"));
 }
+
+#[test]
+fn what_was_off_the_record_stays_out_in_another_window_or_project_but_bars_no_later_chat() {
+    let mut it = Proxied::new(&[]);
+    let chat = [
+        "Summarise my day, please",
+        "Reply 1.",
+        "My boss at Initech is Lumbergh",
+        "Reply 2.",
+        "Lunch",
+    ];
+    it.user.ok(&["pause"]);
+    it.say(&chat[..1]);
+    it.say(&chat[..3]);
+    it.user.ok(&["resume"]);
+    it.say(&chat[2..3]);
+    it.send(json!({"memory_id": "work", "messages": messages(&chat)}));
+    it.user.advance(86_400);
+    it.say(&chat[..1]);
+    assert_eq!(turn_texts(&it.user), ["Lunch", "Reply 4.", chat[0], "Reply 5."]);
+}
+
+#[test]
+fn the_same_last_exchange_in_two_chats_is_kept_twice_and_tidied_history_once() {
+    let it = Proxied::with(Mock::start(|_| Answer::saying("<think>Hm.</think>\nDone.")), &[]);
+    it.say(&["Context: none. Question: Delete the bucket"]);
+    it.say(&["Delete the bucket", "Done.", "Sure"]);
+    for chat in [["Rotate it", "Rotate?", "yes"], ["Drop it", "Drop?", "yes"]] {
+        it.say(&chat);
+    }
+    assert_eq!(
+        turn_texts(&it.user)[1..],
+        [
+            "Done.",
+            "Sure",
+            "Done.",
+            "Rotate it",
+            "Rotate?",
+            "yes",
+            "Done.",
+            "Drop it",
+            "Drop?",
+            "yes",
+            "Done."
+        ]
+    );
+}
+
+#[test]
+fn a_prompt_that_is_sent_again_is_not_given_its_discarded_reply() {
+    let it = Proxied::with(
+        Mock::start(|_| {
+            Answer::saying("For your bakery in Porto I suggest the name Crumb Harbour.")
+        }),
+        &[],
+    );
+    for _ in 0..2 {
+        it.say(&["Suggest a name for my bakery in Porto"]);
+    }
+    assert!(!it.last_request().to_string().contains("Crumb"));
+}

@@ -52,8 +52,9 @@ fn fitting_keeps_the_system_prompt_and_the_newest_and_never_parts_a_call_from_it
             sent[1]["content"].as_str().unwrap().split_once("</memd-context>\n\n").unwrap();
         assert!(summary.contains("- user: Topic ") && rest == first_kept, "{summary}");
     }
-    it.say(&["Short", "Chat", "Stays"]);
-    assert_eq!(it.last_request()["messages"], json!(messages(&["Short", "Chat", "Stays"])));
+    let follow_up = ["Write code", &"let x = 1; ".repeat(600), "Fix line 3"];
+    it.send(json!({"messages": messages(&follow_up), "memory_top_k": 0}));
+    assert_eq!(it.last_request()["messages"], json!(messages(&follow_up)));
 }
 
 #[test]
@@ -96,6 +97,9 @@ fn the_cache_answers_the_same_or_much_the_same_but_not_other_numbers_names_or_ne
     );
     for other in [
         asked.replace("250", "350"),
+        asked.replace("the long", "the two"),
+        asked.replace("with", "without"),
+        asked.replace("spring", "Spain"),
         asked.replace("getRate", "getRates"),
         asked.replace("I convert", "I not convert"),
         asked.replace("dollars to euros", "euros to dollars"),

@@ -62,8 +62,7 @@ fn comments_line_ends_and_links_survive() {
 
 #[test]
 fn a_host_with_a_memory_of_its_own_is_left_alone_unless_it_is_named() {
-    for host in ["hermes", "openclaw", "claude-code", "codex", "opencode", "pi", "reasonix"]
-    {
+    for host in ["hermes", "openclaw", "claude-code", "codex", "opencode", "pi", "reasonix"] {
         let user = User::with_default_home();
         user.script(host, "");
         succeeded(run(

@@ -47,7 +47,10 @@ pub fn merge_repeats(batch: &Batch) -> Result<u32> {
             let mut kept = twins.remove(0);
             // A user's script finds its memory by the name.
             twins.retain(|it| it.name.is_none() || !it.is_by_hand());
-            if !twins.is_empty() && !was_merged(batch.store, twins[0].uid)? {
+            if !twins.is_empty()
+                && batch.store.may_consolidate(&kept)?
+                && !was_merged(batch.store, twins[0].uid)?
+            {
                 kept.pinned |= twins.iter().any(|it| it.pinned);
                 batch.because("merged: they say the same, word for word");
                 batch.supersede(
@@ -82,7 +85,12 @@ impl Groups {
     pub fn next(desk: &Desk, cursor: &mut RowId) -> Result<Option<Self>> {
         let (mut groups, start) = (Vec::<Vec<Memory>>::new(), *cursor);
         for (change, memory) in desk.store.statements_changed_after(start, MAX_EXAMINED)? {
-            let group = group_around(desk, memory)?;
+            if !desk.store.may_consolidate(&memory)? {
+                *cursor = change;
+                continue;
+            }
+            let mut group = group_around(desk, memory)?;
+            group.retain(|it| !it.is_team_note());
             let is_elsewhere =
                 groups.first().is_some_and(|first| first[0].namespace != group[0].namespace);
             if groups.len() == MAX_GROUPS || group.len() > 1 && is_elsewhere {

@@ -1,15 +1,12 @@
 //! Which namespace a caller is in, and which others it may read. Every door comes through here.
 
-use std::path::Path;
-
-use anyhow::{Result, bail, ensure};
-use memd_proto::message::{Caller, NamedProject};
-use memd_proto::redact::redact;
+use anyhow::{Result, ensure};
+use memd_proto::message::Caller;
 
 use super::Engine;
 use crate::config::Sharing;
-use crate::model::{Project, Uid};
-use crate::project::{folders_of, is_repository};
+use crate::model::Project;
+use crate::recall::named;
 use crate::store::Store;
 
 const MAX_NAME_CHARS: usize = 200;
@@ -38,49 +35,24 @@ impl Engine {
         }
         let name = project.map(str::trim).filter(|name| !name.is_empty());
         let named = |name: &str| {
-            let (store, uid) = (self.reader.lock(), Uid::derived(&["named project", name]));
-            // One that was made by its name stays apart from a repository that later has the same.
-            let known = match store.project_name(uid)? {
-                Some(_) => None,
-                None => self.project_called(&store, namespace, name)?,
-            };
-            anyhow::Ok(match known {
-                Some(it) => {
-                    NamedProject { uid: it.uid.0, is_repository: is_repository(&it), name: it.name }
-                }
-                None => NamedProject {
-                    uid: uid.0,
-                    name: redact(name).into_owned(),
-                    is_repository: false,
-                },
-            })
+            let readable = self.readable(namespace);
+            named::project(&self.reader.lock(), &self.index.read(), &readable, name)
         };
         Ok(Caller { project: name.map(named).transpose()?, ..Caller::remote(namespace) })
     }
 
-    /// By its name or short id, among those of which the namespace can read something.
     pub(super) fn project_called(
         &self,
         store: &Store,
         namespace: &str,
         name: &str,
     ) -> Result<Option<Project>> {
-        let (mut named, shared) = (store.projects_called(name)?, self.shared_with(namespace));
-        let index = self.index.read();
-        named.retain(|project| {
-            let mut scopes =
-                index.summary.scopes.iter().filter(|it| it.project == Some(project.uid));
-            scopes.any(|it| it.namespace == namespace || shared.contains(&it.namespace))
-        });
-        if named.len() > 1 {
-            let describe = |project: &Project| {
-                let folder = folders_of(project).next().unwrap_or(Path::new(""));
-                format!("{} ({})", project.uid.short(), folder.display())
-            };
-            let ids: Vec<_> = named.iter().map(describe).collect();
-            bail!("several projects are named {name:?}; give a folder or id: {}", ids.join(", "));
-        }
-        Ok(named.pop())
+        let readable = self.readable(namespace);
+        named::known_project(store, &self.index.read(), &readable, name)
+    }
+
+    fn readable(&self, namespace: &str) -> Vec<String> {
+        [self.shared_with(namespace), vec![namespace.into()]].concat()
     }
 
     /// Sharing is for reading alone, and is not passed on.

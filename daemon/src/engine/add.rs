@@ -1,8 +1,6 @@
 //! Memories that the user adds by hand.
 
-use std::collections::BTreeMap;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use memd_proto::command::{Add, AddEpisode, AddLearning, Filing};
 use memd_proto::message::Caller;
 use memd_proto::redact::{Redacted, broken_rule};
@@ -10,6 +8,7 @@ use serde::Serialize;
 
 use super::Engine;
 use super::edit::actor;
+use crate::exchange::agent_cli::project_of_conversation;
 use crate::exchange::facts::{self, Fact};
 use crate::model::{Actor, Age, Details, Kind, Memory, Origin, Uid, taxonomy};
 use crate::write::{Batch, Saved};
@@ -50,7 +49,11 @@ impl Engine {
         }
         ensure!(!facts.is_empty(), "there is nothing to add");
         let draft = |fact: Fact| Draft {
-            fact: Fact { category: fact.category.or(add.category.clone()), ..fact },
+            fact: Fact {
+                category: fact.category.or(add.category.clone()),
+                project: fact.project.or(add.conversation_id.clone()),
+                ..fact
+            },
             details: Details::Fact,
             age: Age::Active,
         };
@@ -99,52 +102,6 @@ impl Engine {
         .await
     }
 
-    /// Rewrites a current memory in the user's words. `fields` are its kind's, its `text` and its `category`.
-    pub async fn amend(
-        &self,
-        caller: &Caller,
-        id: String,
-        fields: BTreeMap<String, String>,
-    ) -> Result<Saved> {
-        self.edit(caller, "edited by hand", move |batch, lookup| {
-            let old = lookup.memory(&id)?;
-            ensure!(old.is_current(), "it is {}, so it can't be edited", old.standing.name());
-            let mut details = serde_json::to_value(&old.details)?;
-            for (label, _) in old.details.all_fields() {
-                fields.get(label).inspect(|text| details[label] = text.trim().into());
-            }
-            let text = fields.get("text").map_or(old.text.clone(), |text| typed(text));
-            let category =
-                fields.get("category").and_then(|word| taxonomy::category(old.kind(), word));
-            let category = category.filter(|&category| category != old.category);
-            let new = Memory {
-                project: old.project,
-                category: category.unwrap_or_default().into(),
-                pinned: category == Some(taxonomy::PREFERENCES),
-                age: old.age,
-                keeps_secret: old.keeps_secret,
-                machine: batch.machine.into(),
-                ..Memory::new(
-                    &old.namespace,
-                    serde_json::from_value(details)?,
-                    text,
-                    Origin::User,
-                    batch.now,
-                )
-            };
-            if let Some(rule) = new
-                .searchable_texts()
-                .find_map(|text| broken_rule(text))
-                .filter(|_| !old.keeps_secret)
-            {
-                bail!("this looks like a secret (rule: {rule}), so nothing was changed");
-            }
-            batch.store.lift_tombstones(new.fingerprint())?;
-            batch.save_memory(&updated(old, new, category.is_some()))
-        })
-        .await
-    }
-
     /// All or none of them are stored.
     async fn file(
         &self,
@@ -156,11 +113,25 @@ impl Engine {
             Some(self.place(caller)).filter(|place| place.owns_additions() && !filing.global);
         let (namespace, actor, is_bulk) =
             (caller.namespace.clone(), actor(caller), drafts.len() >= 100);
+        let mut named = foldhash::HashMap::default();
+        for name in drafts.iter().filter_map(|draft| draft.fact.project.as_ref()) {
+            if !named.contains_key(name) {
+                named.insert(
+                    name.clone(),
+                    self.place(&self.admit_remote(&namespace, project_of_conversation(name))?),
+                );
+            }
+        }
         let work = move |desk: &mut crate::write::Desk| {
             desk.batch(actor, "", |batch| {
                 let project = place.map(|place| batch.project(&place)).transpose()?.flatten();
                 let add = |draft: Draft| {
                     let place = draft.fact.place.clone();
+                    let project = draft
+                        .fact
+                        .project
+                        .as_ref()
+                        .map_or(Ok(project), |name| batch.project(&named[name]))?;
                     let added = add_one(batch, &namespace, project, draft, &filing);
                     if place.is_empty() { added } else { added.context(place) }
                 };

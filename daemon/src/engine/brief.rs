@@ -9,7 +9,8 @@ use memd_proto::message::Caller;
 use super::inject::{inside_frame, within};
 use super::notes::add_correction;
 use super::{Engine, Found};
-use crate::model::{Details, Kind, Role, Uid};
+use crate::exchange::team;
+use crate::model::{DAY_MS, Details, Kind, Memory, Moment, Role, Uid};
 use crate::project::{Place, top_of};
 use crate::recall::index::Index;
 use crate::recall::index::layout::{Record, RecordId, ThreadId};
@@ -23,6 +24,7 @@ const RECENT_CONVERSATIONS: usize = 12;
 const LIVE_MS: i64 = 15 * 60 * 1000;
 const MAX_LIVE: usize = 2;
 const MAX_OF_A_KIND: u32 = 3;
+const MAX_TEAM_ENTRIES: usize = 2;
 const TURN_BYTES: usize = 320;
 const MAX_LESSONS: usize = 2;
 /// How much of a symptom an error must hold, or the other way round.
@@ -75,6 +77,7 @@ impl Engine {
         let mut found = Vec::new();
         if let Projects::One(project) = view.projects {
             found = handoff(store, &sight, view, place, self.clock.now_ms())?;
+            found.extend(latest_team_log(store, &view.namespace, project, self.clock.now())?);
             for kind in [Kind::Decision, Kind::Failure] {
                 let latest =
                     store.latest_memories(&view.namespace, project, kind, MAX_OF_A_KIND)?;
@@ -142,6 +145,26 @@ impl Engine {
         self.annotate(store, &view, place, &mut found)?;
         Ok(within(inside_frame(tokens), Vec::new(), found))
     }
+}
+
+/// The last entries of the team's daily logs, if they are from this week.
+fn latest_team_log(
+    store: &Store,
+    namespace: &str,
+    project: Uid,
+    now: Moment,
+) -> Result<Vec<Found>> {
+    let day = |back: i64| {
+        format!("{}/daily/{}", team::FOLDER, Moment { ms: now.ms - back * DAY_MS, ..now }.date())
+    };
+    let mut entries = store.memories_named_between(namespace, project, &day(7), &day(0))?;
+    entries.retain(Memory::is_current);
+    let shortened = |found: Found| Found {
+        excerpt: found.text.len() > TURN_BYTES,
+        text: clipped(&found.text, TURN_BYTES).into_owned(),
+        ..found
+    };
+    Ok(entries.iter().rev().take(MAX_TEAM_ENTRIES).map(Found::of_memory).map(shortened).collect())
 }
 
 /// Where the last conversation stopped, and what others are at work on.

@@ -12,7 +12,7 @@ use super::{Engine, Found};
 use crate::capture::is_internal_prompt;
 use crate::capture::pushed::{self, Push, Said};
 use crate::config::{Proxy, Recall};
-use crate::model::{Actor, Kind, Role, Uid};
+use crate::model::{Actor, Role, Uid};
 use crate::store::Usage;
 use crate::text::{Gist, token_estimate};
 use crate::write::Desk;
@@ -74,21 +74,29 @@ impl Engine {
             return Ok(());
         };
         let (store, place) = (self.reader.lock(), self.place(&chat.caller));
-        let mut given = store.atomically(|| {
+        let given = store.atomically(|| {
             let mut view = self.injection_view(&store, &chat.caller.namespace, &place)?;
             let sent = chat.said.iter().zip(&chat.places).filter(|(_, place)| is_sent(**place));
-            for (said, _) in sent.rev().take(LOOKED_UP) {
-                view.own_turns.extend(store.turn_row(said.uid)?);
+            for (age, (said, _)) in sent.rev().take(LOOKED_UP).enumerate() {
+                let by_words = || {
+                    anyhow::Ok(store.sighted_turn(said.signs[0], said.uid)?.map(|(row, ..)| row))
+                };
+                let Some(row) =
+                    store.turn_row(said.uid)?.map_or_else(by_words, |row| Ok(Some(row)))?
+                else {
+                    continue;
+                };
+                view.own_turns.push(row);
+                // Whoever sends a prompt again did not want its reply.
+                if let Some(prompt) = (age == 0).then(|| store.turn(row)).transpose()?.flatten() {
+                    view.own_turns.extend(store.replies_to(&prompt)?.iter().map(|reply| reply.row));
+                }
             }
             view.own_turns.sort_unstable();
             let (tokens, hits) = (settings.budget_tokens as usize, settings.top_k as usize);
             let limits = Limits { tokens, hits, is_full_context: false, explains: true, settings };
             self.choose(&store, &view, &place, prompt, &limits, &|_| false)
         })?;
-        // Where old messages were dropped, the first that is left was not recognised.
-        given.retain(|found| {
-            found.kind != Kind::Turn || !is_sent(chat.places[0]) || found.text != *chat.said[0].text
-        });
         let conversation = pushed::chat(&chat.caller, self.clock.now()).uid;
         self.note_injection(
             &chat.caller.namespace,
@@ -120,7 +128,7 @@ impl Engine {
                 for found in &chat.given {
                     batch.store.add_injection(push.conversation.uid, found.id, None)?;
                 }
-                push.store_latest(batch, max_turns)
+                push.store_chat(batch, max_turns)
             })?;
             engine.distiller.wake.notify_one();
             Ok(())

@@ -43,10 +43,10 @@ impl Engine {
         }
         let llm = match config.llm(&caller.namespace) {
             Some(llm) => check_llm(llm).await,
-            None => Ok(
-                "none is chosen, so nothing leaves this machine; `memctl setup --llm` chooses one"
-                    .into(),
-            ),
+            None => {
+                Ok("none is chosen, so no turn is distilled; `memctl setup --llm` chooses one"
+                    .into())
+            }
         };
         let failing = self.reader.lock().longest_failure()?.filter(|_| status.llm.is_some());
         let llm = llm.and_then(|found| match failing {

@@ -15,7 +15,7 @@ use crate::model::{Actor, End, Evidence, Kind, Link, Memory, Standing, ToolCall,
 use crate::recall::Projects;
 use crate::store::Store;
 use crate::text::{clipped, one_line};
-use crate::write::Batch;
+use crate::write::{Batch, Fields, Saved};
 
 const SURROUNDING_TURNS: u32 = 2;
 const OPENING_BYTES: usize = 600;
@@ -158,6 +158,15 @@ impl Engine {
                 Ok(Found::of_memory(&memory))
             },
         )
+        .await
+    }
+
+    pub async fn amend(&self, caller: &Caller, id: String, fields: Fields) -> Result<Saved> {
+        self.edit(caller, "edited by hand", move |batch, lookup| {
+            let old = lookup.memory(&id)?;
+            ensure!(old.is_current(), "it is {}, so it can't be edited", old.standing.name());
+            batch.amend(&old, &fields)
+        })
         .await
     }
 

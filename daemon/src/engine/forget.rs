@@ -6,7 +6,7 @@ use memd_proto::message::Caller;
 use serde::Serialize;
 
 use super::lookup::{Lookup, Record};
-use super::{Engine, Found};
+use super::{Engine, Found, Remains};
 use crate::model::{Actor, End, Memory, Uid};
 use crate::recall::Projects;
 use crate::text::fold::fold;
@@ -27,6 +27,7 @@ pub struct Forgotten {
     /// In a dry run, the first of those that would be erased.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub would_forget: Vec<Found>,
+    pub remains: Remains,
 }
 
 impl Engine {
@@ -38,6 +39,7 @@ impl Engine {
             .map(|name| self.projects_named(&self.reader.lock(), caller, name))
             .transpose()?;
         let (place, caller, is_dry_run) = (self.place(caller), caller.clone(), forget.dry_run);
+        let namespace = caller.namespace.clone();
         let work = move |batch: &Batch| {
             erase(batch, &Lookup::of(batch.store, &caller, &place)?, &forget, project)
         };
@@ -45,7 +47,11 @@ impl Engine {
             true => desk.rehearse(Actor::User, work),
             false => desk.batch(Actor::User, "forgotten by hand", work),
         };
-        self.writer.run(run).await
+        let mut forgotten = self.writer.run(run).await?;
+        if !forgotten.forgotten.is_empty() {
+            forgotten.remains = self.remains(&namespace, forgotten.remains.team_notes).await?;
+        }
+        Ok(forgotten)
     }
 }
 
@@ -100,6 +106,10 @@ fn erase(
         cut_turns: erasure.cut_turns.len()
             - turns.iter().filter(|turn| erasure.cut_turns.contains(&turn.uid())).count(),
         would_forget: listed,
+        remains: Remains {
+            team_notes: !forget.dry_run && erasure.memories.iter().any(Memory::is_team_note),
+            ..Remains::default()
+        },
     })
 }
 

@@ -1,15 +1,20 @@
 //! Answering a host's hook.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use memd_proto::host::{EMPTY_ANSWER, Wiring};
 use memd_proto::message::{Caller, Hook};
 use memd_proto::spool::HookCall;
+use tokio::time::timeout;
 use tracing::warn;
 
 use super::Engine;
 use crate::capture::health::Silence;
 use crate::capture::{self, Adapter, Answer, Event, Note, Phase};
 use crate::model::Uid;
+
+const NOTES_WAIT: Duration = Duration::from_millis(200);
 
 /// A hook's answer, and what to remember once the host has it.
 pub struct Answered {
@@ -36,11 +41,9 @@ impl Engine {
             &self.config(),
         )?;
         // Before this call is stored, which would hide the silence that came before it.
-        let warning = if self.is_start(adapter, &event, conversation.uid) {
-            self.warnings_at_start(adapter, &call).await
-        } else {
-            String::new()
-        };
+        let is_start = self.is_start(adapter, &event, conversation.uid);
+        let warning =
+            if is_start { self.warnings_at_start(adapter, &call).await } else { String::new() };
         if capture::is_kept_out(&call.switches, &self.config()) {
             call.drop_words();
         }
@@ -48,6 +51,13 @@ impl Engine {
 
         if event.phase == Phase::Compacted {
             self.recorder.inbox.note([Note::Compacted { conversation: conversation.uid }]);
+        }
+        if is_start {
+            // A first reading of many notes goes on without the hook.
+            let place = self.recorder.locator.locate(event.folder.as_ref());
+            let _ =
+                timeout(NOTES_WAIT, self.visit_team_notes(&conversation.namespace, place, false))
+                    .await;
         }
         let mut context = String::new();
         if event.takes_context {

@@ -8,6 +8,7 @@ mod chat;
 mod context;
 mod doctor;
 mod edit;
+mod files;
 mod forget;
 mod found;
 mod graph;
@@ -42,6 +43,7 @@ use tracing::warn;
 pub use add::Added;
 pub use chat::Chat;
 pub use edit::{LinkView, Neighbour, Shown};
+pub use files::{Mirrored, Remains};
 pub use forget::Forgotten;
 pub use found::Found;
 pub use graph::{Graph, GraphFilter};
@@ -58,6 +60,9 @@ pub use tending::{Day, Spending};
 use crate::capture::{Inbox, Recorder};
 use crate::config::{Clock, Config};
 use crate::distil::Distiller;
+use crate::exchange::mirror::Mirrors;
+use crate::exchange::sync::Syncer;
+use crate::exchange::team::Team;
 use crate::project::{Locator, Place};
 use crate::recall::Weights;
 use crate::recall::index::Index;
@@ -84,6 +89,9 @@ pub struct Engine {
     distiller: Distiller,
     keeper: Keeper,
     surveyor: Surveyor,
+    mirrors: Mirrors,
+    syncer: Syncer,
+    team: Team,
     /// Conversations whose transcripts may still grow.
     watched: Mutex<Vec<capturing::Watched>>,
     recent: Mutex<recent::Recent>,
@@ -106,9 +114,19 @@ impl Engine {
             inbox: Arc::new(Inbox::open(&home)?),
             locator: Arc::new(Locator::new(user_home().ok())),
         };
-        let erasures = desk.erasures.clone();
+        let (erasures, has_news) = (desk.erasures.clone(), desk.has_news.clone());
         let (writer, thread) = Writer::spawn(desk)?;
+        let mirrors = Mirrors::open(
+            writer.clone(),
+            clock.clone(),
+            &reader.lock(),
+            folders.store(),
+            has_news,
+        )?;
         let engine = Self {
+            mirrors,
+            syncer: Syncer::new(writer.clone(), clock.clone(), folders.clone()),
+            team: Team::new(writer.clone()),
             distiller: Distiller::new(writer.clone(), clock.clone(), config.subscribe()),
             keeper: Keeper::new(writer.clone(), clock.clone(), folders.clone()),
             surveyor: Surveyor::default(),
@@ -138,6 +156,9 @@ impl Engine {
             self.distiller.messenger.run(),
             self.keeper.run(&self.distiller),
             self.surveyor.run(&self.writer),
+            self.mirrors.run(),
+            self.syncer.run(),
+            self.team.run(),
         );
     }
 
@@ -151,6 +172,7 @@ impl Engine {
         self.config.send_replace(Arc::new(config));
         self.distiller.after_reload();
         self.keeper.wake.notify_one();
+        self.syncer.wake.notify_one();
         self.has_mail.notify_one();
 
         let path = self.folders.word_vectors();

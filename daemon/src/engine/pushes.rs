@@ -42,7 +42,7 @@ impl Engine {
             let messages = pushed::of_session(conversation.uid, &messages);
             desk.batch(Actor::Agent, "captured", |batch| {
                 let row = Push { conversation, place, time, messages, is_to_distil: true }
-                    .store(batch, 0)?;
+                    .store_session(batch)?;
                 // A client pushes when a session ends or rests, so it has been quiet already.
                 batch.store.make_due(row)?;
                 batch.store.add_job(job, row, batch.now.ms)

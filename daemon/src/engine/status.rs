@@ -44,6 +44,9 @@ pub struct Status {
     /// Why the pending turns are not distilled yet, if the LLM has failed or the cap is spent.
     pub llm_error: Option<String>,
     pub word_vectors: Option<String>,
+    pub mirror: Option<PathBuf>,
+    /// The remote.
+    pub sync: Option<String>,
     pub store: PathBuf,
     pub config: PathBuf,
     pub warnings: Vec<String>,
@@ -67,6 +70,7 @@ impl Engine {
         let store = self.reader.lock();
         let mut warnings = self.warnings(&store)?;
         warnings.extend(silences.iter().filter_map(health::Silence::warning));
+        warnings.extend(self.file_problems(&caller.namespace));
         let dropped = dropped_claims(&store)?;
         Ok(Status {
             pid: std::process::id(),
@@ -84,6 +88,10 @@ impl Engine {
             llm: self.config().llm(&caller.namespace).map(Llm::destination),
             llm_error: prospect.and_then(|prospect| prospect.cause),
             word_vectors: self.index.read().table().map(|table| table.name().into()),
+            mirror: self.mirrors.settings(&caller.namespace).map(|it| it.folder),
+            sync: crate::exchange::sync::all_settings(&store)?
+                .remove(&caller.namespace)
+                .map(|it| it.remote),
             store: self.folders.store(),
             config: self.folders.config_file(),
             warnings,
@@ -108,9 +116,9 @@ impl Engine {
         Ok(self.config().has_llm().then_some(outcome))
     }
 
-    /// They name paths and failures of the whole home, so a guest of one namespace gets none.
-    pub fn warnings_for(&self, is_owner: bool) -> Result<Vec<String>> {
-        if is_owner { self.warnings(&self.reader.lock()) } else { Ok(Vec::new()) }
+    /// They name paths and failures of the whole home, so they are not for a guest of one namespace.
+    pub fn all_warnings(&self, caller: &Caller) -> Result<Vec<String>> {
+        Ok([self.warnings(&self.reader.lock())?, self.file_problems(&caller.namespace)].concat())
     }
 
     /// What the user should hear of at the start of a conversation.

@@ -1,12 +1,10 @@
 //! A file of facts: a JSON list, JSON Lines, or a fact a line.
 
-use std::io::{self, Read};
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use memd_proto::command::Input;
 use serde_json::Value;
 
-const MAX_FILE_BYTES: u64 = 64 << 20;
+pub(super) const MAX_FILE_MIB: u64 = 64;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Fact {
@@ -14,27 +12,20 @@ pub struct Fact {
     pub name: Option<String>,
     pub category: Option<String>,
     pub keywords: Option<String>,
+    /// By name.
+    pub project: Option<String>,
     /// Where it stands, for a message about it.
     pub place: String,
 }
 
 pub fn read(input: &Input) -> Result<Vec<Fact>> {
-    let name = super::name(input);
-    let text = io::read_to_string(super::open(input)?.take(MAX_FILE_BYTES))
-        .with_context(|| format!("can't read {name}"))?;
-    ensure!(
-        (text.len() as u64) < MAX_FILE_BYTES,
-        "{name} is over the limit of {} MiB",
-        MAX_FILE_BYTES >> 20
-    );
-    parse(&text, &name)
+    parse(&super::read_text(input, MAX_FILE_MIB)?, &super::name(input))
 }
 
 fn parse(text: &str, file: &str) -> Result<Vec<Fact>> {
     // Blanked, not dropped, so that line numbers hold.
     let text = &text
         .lines()
-        .flat_map(|line| line.split('\r'))
         .map(|line| if is_decoration(line.trim()) { "" } else { line })
         .collect::<Vec<_>>()
         .join("\n");
@@ -96,6 +87,7 @@ fn from_json(item: &Value, place: String) -> Result<Fact> {
         name: filled("id"),
         category: filled("category"),
         keywords: filled("keywords"),
+        project: filled("conversation_id"),
         place,
     })
 }
@@ -109,7 +101,7 @@ fn is_decoration(line: &str) -> bool {
         || line.len() >= 3 && line.bytes().all(|b| b"-=*_".contains(&b))
 }
 
-fn without_bullet(line: &str) -> &str {
+pub(super) fn without_bullet(line: &str) -> &str {
     let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
     let numbered = after_number
         .strip_prefix(['.', ')'])

@@ -1,19 +1,26 @@
 //! Importing a file or a folder, whose content tells its format.
 
 use std::cell::Cell;
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use memd_proto::command::Input;
+use memd_proto::home::unix_ms;
 use memd_proto::message::Caller;
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::conversations::Conversations;
+use super::facts::MAX_FILE_MIB;
+use super::foreign::Foreign;
 use super::line_file::LineFile;
+use super::markdown::Document;
 use super::restore::Restore;
-use super::transcripts;
+use super::{agent_cli, interest, transcripts};
 use crate::config::Clock;
 use crate::model::Turn;
 use crate::project::Locator;
@@ -71,6 +78,10 @@ impl Importer<'_> {
     }
 
     fn import_folder(&self, folder: &Input, imported: &mut Imported) -> Result<()> {
+        if agent_cli::is_store(&folder.path) {
+            return agent_cli::read(&folder.path, &self.admitted.namespace, self.clock)?
+                .store(self, imported);
+        }
         let files = || {
             let entries = WalkDir::new(&folder.path).sort_by_file_name().into_iter().flatten();
             entries.map(|entry| entry.into_path()).filter(|path| path.is_file())
@@ -88,10 +99,75 @@ impl Importer<'_> {
                 outcome => is_any_known |= outcome?,
             }
         }
-        if !is_any_known {
-            (self.progress)(format!("Found no conversations in {}\n", folder.path.display()))?;
+        if is_any_known {
+            return Ok(());
         }
-        Ok(())
+        // Beside transcripts, notes belong to other projects than this one.
+        let is_hidden = |path: &PathBuf| {
+            path.iter()
+                .skip(folder.path.iter().count())
+                .any(|part| part.to_string_lossy().starts_with('.'))
+        };
+        let notes: Vec<_> = files()
+            .filter(|path| is_markdown(path) && !is_hidden(path))
+            .map(|path| super::file(&path))
+            .collect();
+        if notes.is_empty() {
+            return (self.progress)(format!(
+                "Found no conversations or notes in {}\n",
+                folder.path.display()
+            ));
+        }
+        self.import_markdown(&notes, imported)
+    }
+
+    fn import_markdown(&self, inputs: &[Input], imported: &mut Imported) -> Result<()> {
+        let mut foreign = Foreign::default();
+        for input in inputs {
+            let saved = fs::metadata(&input.path).and_then(|file| file.modified());
+            let time = saved.map_or(self.clock.now(), |time| self.clock.at(unix_ms(time)));
+            let added =
+                Document::parse(&super::read_text(input, MAX_FILE_MIB)?).and_then(|document| {
+                    if agent_cli::is_entry(&document) {
+                        return agent_cli::add_entry(
+                            &mut foreign,
+                            &document,
+                            &self.admitted.namespace,
+                            self.clock,
+                        );
+                    }
+                    foreign.add_notes(self, &document, time);
+                    Ok(())
+                });
+            added.map_err(|cause| anyhow!("{}, {cause:#}", super::name(input)))?;
+        }
+        foreign.store(self, imported)
+    }
+
+    /// Notes, or interest-memory's graph. False if it is neither.
+    fn import_foreign(&self, input: &Input, imported: &mut Imported) -> Result<bool> {
+        let mut start = Vec::new();
+        super::open(input)?.take(256).read_to_end(&mut start)?;
+        let start = String::from_utf8_lossy(&start).to_lowercase();
+        let opens_with =
+            |starts: &[&str]| starts.iter().any(|it| start.trim_start().starts_with(it));
+        if !opens_with(&["{"])
+            && (is_markdown(&input.path) || opens_with(&["#", "---", "- ", "* "]))
+        {
+            return self.import_markdown(std::slice::from_ref(input), imported).map(|()| true);
+        }
+        if !opens_with(&["{"]) || !["\"nodes\"", "\"edges\""].iter().any(|key| start.contains(key))
+        {
+            return Ok(false);
+        }
+        let graph = serde_json::from_str(&super::read_text(input, MAX_FILE_MIB)?);
+        let graph = graph.with_context(|| format!("{} is not valid JSON", super::name(input)))?;
+        if !interest::is_graph(&graph) {
+            return Ok(false);
+        }
+        let foreign = interest::read(&graph, &self.admitted.namespace, self.clock)
+            .with_context(|| super::name(input))?;
+        foreign.store(self, imported).map(|()| true)
     }
 
     /// Its content tells the format. In a folder, where it has a `position`, a file of no known format is passed over.
@@ -102,6 +178,9 @@ impl Importer<'_> {
         let is_turn = ["conversation", "role", "text"].iter().all(|key| !first[key].is_null());
         let is_export = first["type"] == "memd-export";
         drop(first);
+        if position.is_empty() && !is_turn && !is_export && self.import_foreign(input, imported)? {
+            return Ok(true);
+        }
         if is_export {
             file.import(Restore::new(self.admitted, self.is_to_distil), imported)?;
         } else if is_turn
@@ -125,6 +204,11 @@ impl Importer<'_> {
         self.last_report.set(Instant::now());
         (self.progress)(text())
     }
+}
+
+fn is_markdown(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("md") || it.eq_ignore_ascii_case("markdown"))
 }
 
 impl Imported {

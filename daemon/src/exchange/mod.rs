@@ -1,18 +1,27 @@
-//! Moving memory in and out, as JSON Lines and lists of facts.
+//! Moving memory in and out: imports, exports, the mirror, sync, and the team's notes.
 
+pub mod agent_cli;
 pub mod agy;
 mod conversations;
 mod export;
 pub mod facts;
+mod foreign;
 mod import;
+mod interest;
 mod line_file;
+mod markdown;
+pub mod mirror;
 mod restore;
+pub mod sync;
+pub mod team;
 mod transcripts;
+mod watch;
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use memd_proto::command::Input;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +61,22 @@ fn open(input: &Input) -> Result<impl Read> {
         ),
     };
     Ok(decoded(source))
+}
+
+/// All of it, with plain line ends.
+fn read_text(input: &Input, max_mib: u64) -> Result<String> {
+    let text = io::read_to_string(open(input)?.take(max_mib << 20));
+    let text = text.with_context(|| format!("can't read {}", name(input)))?;
+    ensure!(
+        (text.len() as u64) < max_mib << 20,
+        "{} is over the limit of {max_mib} MiB",
+        name(input)
+    );
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+fn file(path: &Path) -> Input {
+    Input { path: path.into(), bytes: None }
 }
 
 /// What a message calls the input.

@@ -21,6 +21,10 @@ impl Kind {
     /// The memories that say something of their own.
     pub const STATEMENTS: &[Self] = Self::MEMORIES.split_at(5).0;
 
+    pub fn plural(self) -> String {
+        format!("{}s", self.name()).replace("rys", "ries")
+    }
+
     /// It only retells other memories or a conversation, and can be written again.
     pub fn is_digest(self) -> bool {
         matches!(self, Self::Page | Self::Summary)
@@ -153,6 +157,22 @@ pub struct Evidence {
 }
 
 impl Details {
+    /// With every field empty. `None` for a kind that only memd makes.
+    pub fn blank(kind: Kind) -> Option<Self> {
+        let none = Redacted::default;
+        Some(match kind {
+            Kind::Fact => Self::Fact,
+            Kind::Episode => {
+                Self::Episode { title: none(), period: none(), entities: none(), stance: none() }
+            }
+            Kind::Learning => Self::Learning { context: none() },
+            Kind::Decision => Self::Decision { context: none(), consequences: none() },
+            Kind::Failure => Self::Failure { cause: none(), resolution: none() },
+            Kind::Page => Self::Page { title: none() },
+            Kind::Turn | Kind::Summary => return None,
+        })
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Fact => Kind::Fact,
@@ -238,6 +258,15 @@ impl Memory {
 
     pub fn kind(&self) -> Kind {
         self.details.kind()
+    }
+
+    pub fn says_the_same_as(&self, other: &Self) -> bool {
+        self.text == other.text && self.details == other.details
+    }
+
+    /// It is a copy of a section of the team's notes.
+    pub fn is_team_note(&self) -> bool {
+        self.origin == Origin::Repository
     }
 
     pub fn is_current(&self) -> bool {

@@ -22,8 +22,43 @@ impl Moment {
         Self { ms, offset_seconds: zone.to_offset(unshifted.timestamp()).seconds() }
     }
 
-    /// Reads ISO 8601. A date is its midnight, and a time without an offset is in `zone`.
+    /// Reads ISO 8601, and other spellings that are not ambiguous. A date is its midnight, and a time without an offset is in `zone`.
     pub fn parse(text: &str, zone: &TimeZone) -> Result<Self, String> {
+        Self::parse_iso(text, zone).or_else(|cause| match &Self::other_readings(text, zone)[..] {
+            [] => Err(cause),
+            [one, rest @ ..] if rest.iter().all(|other| other == one) => Ok(*one),
+            _ => {
+                Err(format!("{text:?} may have the day or the month first; write it as 2026-05-08"))
+            }
+        })
+    }
+
+    fn other_readings(text: &str, zone: &TimeZone) -> Vec<Self> {
+        const DATES: &str = "%Y-%m-%d|%Y/%m/%d|%Y.%m.%d|%d.%m.%Y|%d/%m/%Y|%m/%d/%Y|%d %B %Y|%d %b %Y|%d-%b-%Y|%B %d %Y|%b %d %Y|%a %d %b %Y";
+        const TIMES: [&str; 7] = [
+            "",
+            " %H:%M",
+            " %H:%M:%S%.f",
+            " %I:%M %p",
+            " %I:%M:%S %p",
+            " %H:%M:%S%.f %z",
+            " %H:%M:%S%.f %:z",
+        ];
+        let text = text.trim().replace(',', "").replace(" UTC", " +0000").replace(" GMT", " +0000");
+        let read = |format: String| {
+            let parts = jiff::fmt::strtime::parse(format, &text).ok()?;
+            let civil = parts.to_datetime().ok().filter(|it| it.year() >= 1000)?;
+            let zone = parts.offset().map_or(zone.clone(), TimeZone::fixed);
+            Some(Self::in_zone(zone.to_timestamp(civil).ok()?.as_millisecond(), &zone))
+        };
+        DATES
+            .split('|')
+            .flat_map(|date| TIMES.map(|time| [date, time].concat()))
+            .filter_map(read)
+            .collect()
+    }
+
+    fn parse_iso(text: &str, zone: &TimeZone) -> Result<Self, String> {
         let read = || -> Result<Self, jiff::Error> {
             let pieces = Pieces::parse(text.trim())?;
             let civil = DateTime::from_parts(pieces.date(), pieces.time().unwrap_or_default());
@@ -94,6 +129,23 @@ impl TryFrom<String> for Moment {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn other_spellings_are_read_unless_they_are_ambiguous() {
+        let read = |text| Moment::parse(text, &TimeZone::UTC);
+        for text in [
+            "2026/03/14",
+            "14.3.2026",
+            "3/14/2026",
+            "14/03/2026 12:00 AM",
+            "March 14, 2026",
+            "Sat, 14 Mar 2026 00:00:00 GMT",
+        ] {
+            assert_eq!(read(text), read("2026-03-14"), "{text}");
+        }
+        assert!(read("03/04/2026").unwrap_err().contains("day or the month"));
+        assert!(read("14.03.26").is_err());
+    }
 
     #[test]
     fn the_date_is_the_speakers_own() {

@@ -1,13 +1,11 @@
 //! The little of git's layout that tells one repository from another.
 
 use std::fs;
-use std::io::{self, Seek};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use wait_timeout::ChildExt;
+use super::Git;
 
 use super::real_path;
 
@@ -115,23 +113,7 @@ pub fn output(folder: &Path, arguments: &[&str]) -> Option<String> {
 }
 
 fn output_within(folder: &Path, arguments: &[&str], limit: Duration) -> Option<String> {
-    // A pipe would fill up while we wait.
-    let mut output = tempfile::tempfile().ok()?;
-    let mut git = Command::new("git");
-    git.current_dir(folder)
-        .args(["-c", "core.fsmonitor=false", "-c", "core.quotePath=false"])
-        .args(arguments);
-    let mut git = git
-        .stdin(Stdio::null())
-        .stdout(output.try_clone().ok()?)
-        .stderr(Stdio::null())
-        .spawn()
-        .ok()?;
-    if !matches!(git.wait_timeout(limit), Ok(Some(_))) {
-        let _ = git.kill();
-    }
-    git.wait().ok().filter(|status| status.success())?;
-    output.rewind().and_then(|()| io::read_to_string(output)).ok()
+    Git { limit, ..Git::at(folder) }.text(arguments).ok()
 }
 
 #[cfg(test)]

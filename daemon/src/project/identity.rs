@@ -15,6 +15,10 @@ use crate::model::{Project, Uid};
 
 const REMOTE: &str = "remote:";
 const FOLDER: &str = "folder:";
+const ROOT: &str = "root:";
+const HOME: &str = "home:";
+/// Its uid on another machine.
+const SYNCED: &str = "synced:";
 
 /// The signs by which a project is recognised, each as the alias that the store keeps.
 #[derive(Debug, Default)]
@@ -85,11 +89,18 @@ impl Identity {
         self.folders.iter().filter_map(|alias| alias.strip_prefix(FOLDER)).map(Path::new)
     }
 
+    pub fn lacks_root(&self) -> bool {
+        self.remote.is_none()
+            && self.common_folder.is_some()
+            && self.root.get().is_none()
+            && self.recognised.get().is_none()
+    }
+
     /// Runs git, once. A remote makes the root commit needless.
     pub fn learn_root(&self) {
         if let (None, Some(folder)) = (&self.remote, &self.common_folder) {
             self.root
-                .get_or_init(|| git::root_commit(folder).map(|commit| format!("root:{commit}")));
+                .get_or_init(|| git::root_commit(folder).map(|commit| format!("{ROOT}{commit}")));
         }
     }
 
@@ -119,8 +130,7 @@ impl Identity {
 
     /// Whether the project is another repository that once had this one's folder.
     fn only_shares_path_with(&self, project: &Project, alias: &str) -> bool {
-        let mut roots =
-            project.aliases.iter().filter(|alias| alias.starts_with("root:")).peekable();
+        let mut roots = project.aliases.iter().filter(|alias| alias.starts_with(ROOT)).peekable();
         let is_own_folder =
             self.folders.first().is_some_and(|own| own == alias) && !self.inodes.is_empty();
         is_own_folder
@@ -165,13 +175,72 @@ pub fn recognise_imported(
     identity.recognise(with_alias)
 }
 
+/// With only the aliases that mean the same on another machine. A plain folder goes by its place in the home folder.
+pub fn portable(project: &Project, home: &Path) -> Project {
+    let own = project
+        .aliases
+        .iter()
+        .filter(|alias| [REMOTE, ROOT, SYNCED].iter().any(|kind| alias.starts_with(kind)));
+    let at_home = folders_of(project)
+        .filter(|_| !is_repository(project))
+        .filter_map(|folder| folder.strip_prefix(home).ok());
+    Project {
+        aliases: own
+            .cloned()
+            .chain(at_home.map(|rest| format!("{HOME}{}", rest.display())))
+            .collect(),
+        ..project.clone()
+    }
+}
+
+/// What to record for a project of another machine: ours with its aliases added, or a new one.
+pub fn recognise_synced(
+    project: &Project,
+    all_synced: &[Project],
+    known: &[Project],
+    home: &Path,
+) -> Project {
+    let localised = |alias: &String| {
+        alias.strip_prefix(HOME).map_or(alias.clone(), |rest| folder_alias(&home.join(rest)))
+    };
+    let mut aliases: Vec<_> = project.aliases.iter().map(localised).collect();
+    let (sign, has) = (
+        |it: &Project| format!("{SYNCED}{}", it.uid),
+        |it: &Project, kind| it.aliases.iter().any(|alias| alias.starts_with(kind)),
+    );
+    let shares = |it: &Project, kind| {
+        aliases.iter().any(|alias| alias.starts_with(kind) && it.aliases.contains(alias))
+    };
+    let is_same = |it: &&Project| {
+        it.uid == project.uid || it.aliases.contains(&sign(project)) || aliases.contains(&sign(it))
+    };
+    let is_in_same_place =
+        |it: &&Project| shares(it, REMOTE) || shares(it, FOLDER) && !is_repository(it);
+    // Repositories made from one template share a root commit, and then the name has to tell.
+    let is_only = |among: &[Project]| among.iter().filter(|it| shares(it, ROOT)).count() == 1;
+    let has_same_root = |it: &&Project| {
+        shares(it, ROOT)
+            && !has(it, REMOTE)
+            && !has(project, REMOTE)
+            && (it.name == project.name || is_only(all_synced) && is_only(known))
+    };
+    let ours = known
+        .iter()
+        .find(is_same)
+        .or_else(|| known.iter().find(is_in_same_place))
+        .or_else(|| known.iter().find(has_same_root));
+    let uid = ours.map_or(project.uid, |it| it.uid);
+    aliases.extend((uid != project.uid).then(|| sign(project)));
+    Project { uid, name: project.name.clone(), aliases }
+}
+
 /// Where the project has been seen, on any machine.
 pub fn folders_of(project: &Project) -> impl Iterator<Item = &Path> {
     project.aliases.iter().filter_map(|alias| alias.strip_prefix(FOLDER)).map(Path::new)
 }
 
 pub fn is_repository(project: &Project) -> bool {
-    project.aliases.iter().any(|alias| !alias.starts_with(FOLDER))
+    project.aliases.iter().any(|alias| !alias.starts_with(FOLDER) && !alias.starts_with(SYNCED))
 }
 
 fn folder_alias(folder: &Path) -> String {

@@ -5,6 +5,7 @@
 
 mod git;
 mod identity;
+mod run_git;
 mod survey;
 
 use std::fs;
@@ -16,7 +17,10 @@ use memd_proto::message::{DEFAULT_NAMESPACE, NamedProject};
 use parking_lot::Mutex;
 
 use crate::config::{Config, Folder, Namespace};
-pub use identity::{Identity, folders_of, is_repository, recognise_imported};
+pub use identity::{
+    Identity, folders_of, is_repository, portable, recognise_imported, recognise_synced,
+};
+pub use run_git::Git;
 pub use survey::{Branch, CitedFile, checked_branches, is_trunk};
 
 /// Where a folder is, as far as memory goes.
@@ -33,6 +37,11 @@ impl Place {
     pub fn named(project: &NamedProject) -> Self {
         let identity = Some(Arc::new(Identity::of_name(project)));
         Self { identity, named: Some(project.clone()), ..Self::default() }
+    }
+
+    /// The top of its worktree.
+    pub fn top(&self) -> Option<&Path> {
+        self.is_repository().then(|| top_of(&self.folder)).flatten()
     }
 
     /// Whether what is added here by hand belongs to its project.

@@ -4,6 +4,7 @@ mod candidates;
 pub mod gate;
 pub mod index;
 mod judge;
+pub mod named;
 pub mod pack;
 mod query;
 mod rank;

@@ -34,6 +34,12 @@ pub async fn run(
             early.blocking_send(wrap(text)).ok().context("the client has gone")
         }
     };
+    if matches!(
+        command,
+        Command::Search(_) | Command::Prefetch(_) | Command::Brief(_) | Command::List(_)
+    ) {
+        engine.arrive(caller).await;
+    }
     let mut notice = String::new();
     let mut added = |added: Vec<_>| {
         notice = render::unknown_categories(&added);
@@ -52,7 +58,12 @@ pub async fn run(
         show(json, &outcome.unwrap_or_default(), |_| render::flushed(outcome))
     };
     let output = match command {
-        Command::Add(add) => added(engine.add(caller, add).await?),
+        Command::Add(add) => {
+            let (is_quiet, unused) = (add.quiet, render::unused_store_flags(&add.unused));
+            let output = added(engine.add(caller, add).await?);
+            notice.insert_str(0, &unused);
+            output.map(|text| if is_quiet && !json { String::new() } else { text })
+        }
         Command::AddEpisode(add) => added(engine.add_episode(caller, add).await?),
         Command::AddLearning(add) => added(engine.add_learning(caller, add).await?),
         Command::Link(link) => {
@@ -183,6 +194,34 @@ pub async fn run(
             engine.reload().await?;
             ports.follow_config().await;
             show(json, &json!({"reloaded": true}), |_| "Reloaded\n".into())
+        }
+        Command::Mirror(mirror) => {
+            show(json, &engine.mirror(caller, mirror).await?, |it| render::mirror(it.as_ref()))
+        }
+        Command::Sync(sync) if sync.off => {
+            engine.stop_syncing(caller).await?;
+            show(json, &json!({"off": true}), |_| {
+                "Not syncing. What has travelled stays on the remote.\n".into()
+            })
+        }
+        Command::Sync(sync) => {
+            let terms = render::what_travels(&engine.sync_settings(caller, &sync)?);
+            if sync.dry_run {
+                show(json, &json!({"dry_run": true, "terms": terms}), |_| terms.clone())
+            } else {
+                let purges = sync.purge;
+                if (sync.remote.is_some() || sync.turns.is_some()) && !sync.yes {
+                    notice = terms;
+                }
+                let synced = shutdown
+                    .run_until_cancelled(engine.sync(caller, sync))
+                    .await
+                    .context("memd is stopping")??;
+                show(json, &synced, |synced| render::synced(synced, purges))
+            }
+        }
+        Command::Note(note) => {
+            show(json, &engine.note(caller, note).await?, |files| render::written(files))
         }
         Command::Token(Token { list: true, .. }) => {
             show(json, &ports.tokens().grants()?, |grants| render::grants(grants))

@@ -147,6 +147,7 @@ impl Connection {
             },
             Action::Mcp => {
                 self.send(&Reply::Done { output: String::new(), notice: String::new() }).await?;
+                engine.arrive(&engine.admit(caller.clone())).await;
                 mcp::serve(engine, caller, self.stream, &self.shutdown).await;
                 Ok(())
             }

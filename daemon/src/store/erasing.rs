@@ -21,6 +21,21 @@ impl Store {
         self.run("DELETE FROM erasures", []).map(drop)
     }
 
+    /// Goes up with each transaction that erases.
+    pub fn erasure_count(&self) -> Result<i64> {
+        Ok(self.setting("erasures")?.unwrap_or(0))
+    }
+
+    pub fn count_erasure(&self) -> Result<()> {
+        self.set_setting("erasures", self.erasure_count()? + 1)
+    }
+
+    pub fn tombstone(&self, uid: Uid) -> Result<Option<Tombstone>> {
+        self.optional("SELECT fingerprint FROM tombstones WHERE uid = ?", [uid], |row| {
+            Ok(Tombstone { uid, fingerprint: row.get(0)? })
+        })
+    }
+
     /// Leaves this snapshot with no more of the erased records than the live store has.
     pub fn take_erasures_from(&self, live: &Path) -> Result<()> {
         self.run("ATTACH ? AS live", [live.to_string_lossy()])?;
@@ -28,6 +43,7 @@ impl Store {
             Ok(self.connection.execute_batch(
                 "DELETE FROM main.turns WHERE uid IN live.erasures AND uid NOT IN (SELECT uid FROM live.turns);
                  UPDATE main.turns AS t SET text = (SELECT text FROM live.turns WHERE uid = t.uid) WHERE uid IN live.erasures;
+                 DELETE FROM main.mirror_files;
                  DELETE FROM main.links WHERE uid IN live.erasures;
                  DELETE FROM main.memories WHERE uid IN live.erasures AND uid NOT IN (SELECT uid FROM live.memories);
                  CREATE TEMP TABLE kept (id INTEGER PRIMARY KEY, body);

@@ -49,6 +49,15 @@ impl Store {
         self.all(sql, [namespace], |row| Ok((read_link(row)?, row.get(1)?)))
     }
 
+    /// In any namespace.
+    pub fn links_from(&self, source: &End) -> Result<Vec<Link>> {
+        self.all(
+            "SELECT body FROM links JOIN versions ON change = version WHERE source = ?",
+            [source.key()],
+            read_link,
+        )
+    }
+
     /// Some of the links that have this end, in any namespace.
     pub fn some_links_at(&self, end: &End, count: u32) -> Result<Vec<Link>> {
         let sql = "SELECT body FROM links JOIN versions ON change = version WHERE source = ?1 OR target = ?1 LIMIT ?2";

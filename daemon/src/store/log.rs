@@ -200,6 +200,15 @@ impl Store {
         })
     }
 
+    /// The namespace's records that have changed after `id`.
+    pub fn records_changed_after(&self, namespace: &str, id: RowId) -> Result<Vec<Uid>> {
+        self.all(
+            "SELECT DISTINCT record FROM changes NOT INDEXED WHERE id > ? AND namespace = ?",
+            (id, namespace),
+            |row| row.get(0),
+        )
+    }
+
     /// The rows that changes after `id` have touched, each under the id of its last change.
     pub fn rows_changed_after(
         &self,

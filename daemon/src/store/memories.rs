@@ -193,6 +193,30 @@ impl Store {
         self.all(sql, (namespace, standing, kind, category, project, limit, offset), read_memory)
     }
 
+    /// Of any standing, those of a project whose name starts so.
+    pub fn memories_named_from(
+        &self,
+        namespace: &str,
+        project: Uid,
+        start: &str,
+    ) -> Result<Vec<Memory>> {
+        self.memories_named_between(namespace, project, start, start)
+    }
+
+    /// Likewise for a range of starts, in order.
+    pub fn memories_named_between(
+        &self,
+        namespace: &str,
+        project: Uid,
+        first: &str,
+        last: &str,
+    ) -> Result<Vec<Memory>> {
+        let sql = select_memories!(
+            "WHERE name BETWEEN ? AND ? || char(1114111) AND namespace = ? AND +project = ? ORDER BY name"
+        );
+        self.all(sql, (first, last, namespace, project), read_memory)
+    }
+
     /// Of the current ones.
     pub fn memory_counts(&self, namespace: &str) -> Result<Vec<(Kind, u32)>> {
         let sql = "SELECT kind, count(*) FROM memories WHERE namespace = ? AND standing = 'current' GROUP BY kind";
@@ -238,6 +262,12 @@ impl Store {
             (change, count),
             |row| Ok((row.get(1)?, read_memory(row)?)),
         )
+    }
+
+    /// Whether upkeep may merge it: not if its file decides, or if another machine consolidates its namespace.
+    pub fn may_consolidate(&self, memory: &Memory) -> Result<bool> {
+        let sql = "SELECT ifnull((SELECT value ->> 'consolidates' FROM meta WHERE key = 'sync:' || ?), TRUE)";
+        Ok(!memory.is_team_note() && self.value(sql, [&memory.namespace])?)
     }
 
     /// Each group of current memories of one place and kind that say the same.

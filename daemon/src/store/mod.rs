@@ -9,6 +9,7 @@ mod links;
 mod log;
 mod memories;
 mod migrate;
+mod mirror;
 mod notices;
 mod projects;
 mod queue;
@@ -17,16 +18,20 @@ pub mod snapshots;
 mod turns;
 mod usage;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::types::{FromSql, ToSql};
 use rusqlite::{Connection, OptionalExtension, Params, Row};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 pub use capture::{Source, Transcript};
 pub use jobs::StoredJob;
 pub use log::Cursor;
+pub use mirror::MirrorFile;
 pub use notices::Notice;
 pub use queue::{Retry, Waiting};
 pub use turns::StoredTurn;
@@ -134,6 +139,27 @@ impl Store {
 
     pub fn set_setting(&self, key: &str, value: impl ToSql) -> Result<()> {
         self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value)).map(drop)
+    }
+
+    /// Those of a topic that each namespace sets for itself, by namespace.
+    pub fn choices<T: DeserializeOwned>(&self, topic: &str) -> Result<BTreeMap<String, T>> {
+        let sql = "SELECT substr(key, length(?1) + 2), value FROM meta WHERE key > ?1 || ':' AND key < ?1 || ';'";
+        let choices =
+            self.all(sql, [topic], |row| Ok((row.get(0)?, row.get::<_, columns::Json<T>>(1)?.0)))?;
+        Ok(choices.into_iter().collect())
+    }
+
+    pub fn set_choice(
+        &self,
+        topic: &str,
+        namespace: &str,
+        choice: Option<&impl Serialize>,
+    ) -> Result<()> {
+        let key = format!("{topic}:{namespace}");
+        match choice {
+            Some(choice) => self.set_setting(&key, serde_json::to_string(choice)?),
+            None => self.run("DELETE FROM meta WHERE key = ?", [key]).map(drop),
+        }
     }
 
     fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {

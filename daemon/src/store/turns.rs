@@ -176,6 +176,12 @@ impl Store {
         self.all(sql, (namespace, id, first, last), |row| row.try_into())
     }
 
+    /// The namespace's conversations that have a turn after `row`.
+    pub fn conversations_after(&self, namespace: &str, row: RowId) -> Result<Vec<Uid>> {
+        let sql = "SELECT uid FROM conversations WHERE namespace = ? AND id IN (SELECT conversation FROM turns WHERE id > ?)";
+        self.all(sql, (namespace, row), |row| row.get(0))
+    }
+
     pub fn turns_in(&self, conversation: RowId) -> Result<Vec<StoredTurn>> {
         self.all(select_turns!("WHERE t.conversation = ? ORDER BY t.id"), [conversation], read_turn)
     }

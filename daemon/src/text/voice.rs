@@ -117,6 +117,12 @@ pub fn is_about_here(text: &str) -> bool {
     )
 }
 
+pub fn is_about_this_machine(text: &str) -> bool {
+    const PHRASES: &str = "this machine, this computer, this laptop, this pc, this mac, this desktop, this workstation, this box, \
+        this host, local machine, dieser rechner, diesem rechner, diesem laptop, dieser laptop, dieser maschine";
+    has_phrase(&words(text), PHRASES)
+}
+
 /// Whether the words just before a quote turn it into its opposite.
 pub fn ends_in_negation(before: &str) -> bool {
     let clause = before.rsplit([',', ';', ':', '.', '!', '?', '\n']).next().unwrap_or_default();

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result};
 use memd_proto::home::Folders;
 use parking_lot::RwLock;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tracing::{info, warn};
 
 use super::batch::Batch;
@@ -35,6 +35,8 @@ pub struct Desk {
     is_untidy: bool,
     /// Goes up with each batch that erases, so that an LLM's reply to an earlier state can be thrown away.
     pub erasures: Arc<AtomicU64>,
+    /// A memory or link has changed.
+    pub has_news: Arc<Notify>,
 }
 
 impl Desk {
@@ -62,6 +64,7 @@ impl Desk {
             folders: folders.clone(),
             is_untidy: false,
             erasures: Arc::default(),
+            has_news: Arc::default(),
         };
         follow(&desk.index, &desk.store)?;
         if let Err(error) = desk.scrub_snapshots() {
@@ -89,13 +92,18 @@ impl Desk {
             let value = work(&batch)?;
             batch.finish_erasing()?;
             if batch.has_erased.get() {
+                self.store.count_erasure()?;
                 // It holds the erased words. Deleted before the commit, it can't outlive them through a crash.
                 let _ = fs::remove_file(self.folders.index());
             }
             Ok(value)
         })?;
         let has_erased = batch.has_erased.get();
+        let last_change = self.index.read().summary.cursor.change;
         follow(&self.index, &self.store)?;
+        if self.index.read().summary.cursor.change != last_change {
+            self.has_news.notify_one();
+        }
         if has_erased {
             self.is_untidy = true;
             self.erasures.fetch_add(1, Ordering::Relaxed);

@@ -6,13 +6,14 @@ use memd_proto::redact::Redacted;
 use super::Batch;
 use super::batch::Logged;
 use crate::model::{
-    Action, End, Evidence, Link, Memory, Proposal, Role, Standing, Subject, Tombstone, Uid, Version,
+    Action, Change, End, Evidence, Link, Memory, Proposal, Role, Standing, Subject, Tombstone, Uid,
+    Version,
 };
 use crate::store::StoredTurn;
 use crate::text::{Gist, closest_sentence, sentences};
 
 /// It has no word that could be found.
-const GAP: &str = "[…]";
+pub const GAP: &str = "[…]";
 
 /// What a batch has erased.
 #[derive(Default)]
@@ -100,6 +101,24 @@ impl Batch<'_> {
     pub fn forget_link(&self, link: &Link) -> Result<()> {
         self.log(self.logged(link)?, Action::Forget, None)?;
         self.erase_versions(link.uid)
+    }
+
+    /// Leaves of one version no more than another machine has left: less of its quotes, or nothing.
+    pub fn cut_version(&self, change: &Change, left: Option<&Version>) -> Result<()> {
+        self.has_erased.set(true);
+        self.store.note_erasure(change.record)?;
+        match left {
+            Some(version) => self.store.rewrite_version(change.uid, version),
+            None => self.store.erase_version(change.uid),
+        }
+    }
+
+    /// Likewise, of a turn.
+    pub fn cut_turn(&self, stored: &StoredTurn, left: &Redacted) -> Result<()> {
+        self.has_erased.set(true);
+        self.store.note_erasure(stored.turn.uid)?;
+        self.bury_text(stored.turn.fingerprint())?;
+        self.rewrite_turn(stored, left)
     }
 
     /// Deletes the turns that are past the retention limit, and returns how many they were.

@@ -1,5 +1,6 @@
 //! The only way to change anything: one thread that checks, logs, stores and indexes.
 
+mod amend;
 mod batch;
 mod desk;
 mod forget;
@@ -14,8 +15,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tokio::sync::oneshot;
 
+pub use amend::Fields;
 pub use batch::{Batch, Saved};
 pub use desk::Desk;
+pub use forget::GAP;
 pub use undo::undone_step;
 
 /// The index is saved once writing has paused for this long.

@@ -3,7 +3,7 @@
 use bincode::{Decode, Encode};
 use clap::Args;
 
-use super::Input;
+use super::{Input, UnusedStoreFlags};
 
 #[derive(Debug, Default, Args, Encode, Decode)]
 #[command(group = clap::ArgGroup::new("source").required(true).multiple(true))]
@@ -23,8 +23,16 @@ pub struct Add {
     /// Such as infra, dev or health; `preferences` also pins
     #[arg(long)]
     pub category: Option<String>,
+    /// A project, by name, in place of the folder's; a new name makes one
+    #[arg(short, long, value_name = "NAME", alias = "project")]
+    pub conversation_id: Option<String>,
+    /// Print nothing
+    #[arg(short, long)]
+    pub quiet: bool,
     #[command(flatten)]
     pub filing: Filing,
+    #[command(flatten)]
+    pub unused: UnusedStoreFlags,
 }
 
 #[derive(Debug, Args, Encode, Decode)]

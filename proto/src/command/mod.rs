@@ -2,6 +2,7 @@
 //! line, its help and the wire format.
 
 mod adding;
+mod files;
 mod finding;
 mod tending;
 mod web;
@@ -14,6 +15,7 @@ use bincode::{Decode, Encode};
 use clap::{Args, Subcommand};
 
 pub use adding::*;
+pub use files::*;
 pub use finding::*;
 pub use tending::*;
 pub use web::*;
@@ -108,7 +110,7 @@ pub enum Command {
     /// Capture conversations again
     #[command(after_help = "Example:\n  memctl resume")]
     Resume,
-    /// Read agents' transcripts, conversations or an export
+    /// Read agents' transcripts, conversations, notes, another tool's memory or an export
     #[command(
         after_help = "Examples:\n  memctl import ~/.claude/projects\n  memctl import chats.jsonl"
     )]
@@ -127,6 +129,19 @@ pub enum Command {
     /// Distil what is pending now, and wait for it
     #[command(after_help = "Example:\n  memctl flush")]
     Flush,
+    /// Keep each memory as a Markdown file that you can edit
+    #[command(after_help = "Example:\n  memctl mirror ~/notes/memory")]
+    Mirror(Mirror),
+    /// Share memory between your machines, through a git remote
+    #[command(
+        after_help = "Examples:\n  memctl sync git@example.com:ada/memory.git\n  memctl sync"
+    )]
+    Sync(Sync),
+    /// Write to the team's notes in this repository's ai-memory folder
+    #[command(
+        after_help = "Examples:\n  memctl note init\n  memctl note failure \"The build hangs\" --cause \"A stale lock\" --resolution \"Delete it\""
+    )]
+    Note(Note),
     /// Open the dashboard, and with it the REST API
     #[command(after_help = "Example:\n  memctl ui --port 8085")]
     Ui(Ui),

@@ -113,12 +113,8 @@ pub struct ProxySettings {
 #[derive(Debug, Args, Encode, Decode)]
 #[command(next_help_heading = "Accepted from agent-cli, with no effect")]
 pub struct UnusedFlags {
-    /// MEMD_HOME chooses the store
-    #[arg(long, value_name = "FOLDER")]
-    pub memory_path: Option<String>,
-    /// `memctl log` has the history
-    #[arg(long, alias = "no-git-versioning")]
-    pub git_versioning: bool,
+    #[command(flatten)]
+    pub store: UnusedStoreFlags,
     /// `memctl model install` adds word vectors
     #[arg(long, value_name = "URL")]
     pub embedding_base_url: Option<String>,
@@ -128,6 +124,17 @@ pub struct UnusedFlags {
     /// The daemon has one log
     #[arg(long, value_name = "LEVEL")]
     pub log_level: Option<String>,
+}
+
+#[derive(Debug, Default, Args, Encode, Decode)]
+#[command(next_help_heading = "Accepted from agent-cli, with no effect")]
+pub struct UnusedStoreFlags {
+    /// MEMD_HOME chooses the store
+    #[arg(long, value_name = "FOLDER")]
+    pub memory_path: Option<String>,
+    /// `memctl mirror` keeps files, and their history
+    #[arg(long, alias = "no-git-versioning")]
+    pub git_versioning: bool,
 }
 
 impl ProxySettings {

@@ -60,14 +60,7 @@ impl<'a> Asked<'a> {
                 .await?;
             if !corpus.facts.is_empty() {
                 let filing = Filing { global: true, keep_secret: true, ..Filing::default() };
-                let add = Add {
-                    texts: vec![],
-                    file: Some(input(corpus.facts_file())),
-                    id: None,
-                    fact: None,
-                    category: None,
-                    filing,
-                };
+                let add = Add { file: Some(input(corpus.facts_file())), filing, ..Add::default() };
                 engine.add(&caller, add).await?;
             }
             engine.close().await;

@@ -1,9 +1,10 @@
 //! Measures recall, latency and memory through the real binaries, beside `/bin/true` and FTS5.
 //!
-//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only recall|speed|web]
+//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only recall|speed|web|files]
 
 mod corpus;
 mod daemon;
+mod files;
 mod fts5;
 mod quality;
 #[path = "../sets.rs"]
@@ -26,7 +27,7 @@ struct Arguments {
     /// Records in the stores that are timed
     #[arg(long, value_delimiter = ',', default_value = "0,1000,10000,100000")]
     sizes: Vec<usize>,
-    #[arg(long, value_parser = ["recall", "speed", "web"])]
+    #[arg(long, value_parser = ["recall", "speed", "web", "files"])]
     only: Option<String>,
     /// Passed by cargo
     #[arg(long, hide = true)]
@@ -46,6 +47,9 @@ fn main() -> Result<()> {
     }
     if is_wanted("web") {
         web::report(&sets, &tables)?;
+    }
+    if is_wanted("files") {
+        files::report(&sets)?;
     }
     Ok(())
 }

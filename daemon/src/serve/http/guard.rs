@@ -25,7 +25,7 @@ pub fn protect<S: Clone + Send + Sync + 'static>(
         .layer(from_fn_with_state(shared.clone(), require_own_site))
 }
 
-pub fn bearer(headers: &HeaderMap) -> Option<&str> {
+fn bearer(headers: &HeaderMap) -> Option<&str> {
     let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
     scheme.eq_ignore_ascii_case("bearer").then_some(token.trim())
 }

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::Uid;
 
 /// By this, redaction knows a token.
-const PREFIX: &str = "memd_tok_";
+pub const PREFIX: &str = "memd_tok_";
 const CODE_LIFE: Duration = Duration::from_secs(600);
 
 /// What a token's holder may do.

@@ -5,7 +5,7 @@ use memd_proto::message::Caller;
 use serde_json::{Map, Value, json};
 
 use crate::engine::{Engine, Found};
-use crate::model::{Details, Kind, Memory};
+use crate::model::{Details, Memory};
 use crate::text::clipped;
 
 /// `open_memory` gives the rest.
@@ -24,12 +24,7 @@ pub fn layers(engine: &Engine, caller: &Caller, hits: &[Found], shape: Shape) ->
     links.truncate(MAX_LINKS);
     let mut layers = json!({"facts": [], "episodes": [], "learnings": [], "entity_links": links});
     for (found, memory) in hits.iter().zip(memories) {
-        let layer = if found.kind == Kind::Summary {
-            "summaries".into()
-        } else {
-            format!("{}s", found.kind.name())
-        };
-        match &mut layers[layer] {
+        match &mut layers[found.kind.plural()] {
             Value::Array(items) => items.push(item(found, memory.as_ref(), shape)),
             absent => *absent = json!([item(found, memory.as_ref(), shape)]),
         }

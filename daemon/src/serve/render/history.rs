@@ -95,7 +95,10 @@ pub fn forgotten(report: &Forgotten) -> String {
     match &report.forgotten[..] {
         [] if report.would_forget.is_empty() => "Nothing matches.\n".into(),
         [] => lines(listed.chain([format!("That would erase {memories} and {turns}{cut}.")])),
-        [id] => format!("Forgot {}{cut}\n", id.short()),
-        _ => format!("Forgot {memories} and {turns}{cut}\n"),
+        [id] => format!("Forgot {}{cut}\n{}", id.short(), super::files::remains(&report.remains)),
+        _ => format!(
+            "Forgot {memories} and {turns}{cut}\n{}",
+            super::files::remains(&report.remains)
+        ),
     }
 }

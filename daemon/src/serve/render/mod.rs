@@ -1,12 +1,14 @@
 //! The engine's results as text for a terminal.
 
+mod files;
 mod history;
 mod tending;
 mod web;
 
+pub use files::{mirror, synced, what_travels, written};
 pub use history::{forgotten, review, steps, why};
 pub use tending::{report, restored, snapshots, usage};
-pub use web::{grants, proxy, unused_flags};
+pub use web::{grants, proxy, unused_flags, unused_store_flags};
 
 use crate::distil::Outcome;
 use crate::engine::{Added, Found, LinkView, Shown, Status, block};
@@ -260,7 +262,7 @@ pub fn status(status: &Status) -> String {
         format!("turns         {} ({} not distilled yet)", status.turns, status.pending_turns),
         format!(
             "LLM           {}",
-            status.llm.as_deref().unwrap_or("none, so nothing leaves this machine")
+            status.llm.as_deref().unwrap_or("none, so no turn is distilled")
         ),
         format!(
             "word vectors  {}",
@@ -275,6 +277,8 @@ pub fn status(status: &Status) -> String {
             .next_pass
             .map(|time| format!("waiting       {cause}the next pass is at {}", minute(time))),
         status.llm.as_ref().map(|_| format!("tokens        {} today", status.tokens_today)),
+        status.mirror.as_ref().map(|folder| format!("mirror        {}", folder.display())),
+        status.sync.as_ref().map(|remote| format!("sync          {remote}")),
         (status.in_review > 0)
             .then(|| format!("review        {} to decide: see `memctl review`", status.in_review)),
     ];

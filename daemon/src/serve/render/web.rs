@@ -1,6 +1,6 @@
 //! Tokens and the proxy.
 
-use memd_proto::command::{ProxySettings, UnusedFlags};
+use memd_proto::command::{ProxySettings, UnusedFlags, UnusedStoreFlags};
 
 use super::lines;
 use crate::serve::http::Grant;
@@ -29,19 +29,21 @@ pub fn proxy(url: &str, settings: &ProxySettings, prints_settings: bool) -> Stri
 }
 
 pub fn unused_flags(flags: &UnusedFlags) -> String {
+    let embeds = flags.embedding_base_url.is_some() || flags.embedding_model.is_some();
     let notes = [
-        (flags.memory_path.is_some(), "--memory-path has no effect: MEMD_HOME chooses the store."),
-        (
-            flags.git_versioning,
-            "--[no-]git-versioning has no effect: `memctl log` has the history.",
-        ),
-        (
-            flags.embedding_base_url.is_some() || flags.embedding_model.is_some(),
-            "--embedding-* has no effect: see `memctl model install`.",
-        ),
+        (embeds, "--embedding-* has no effect: see `memctl model install`."),
         (flags.log_level.is_some(), "--log-level has no effect."),
     ];
+    unused_store_flags(&flags.store) + &lines_if(notes)
+}
+
+pub fn unused_store_flags(flags: &UnusedStoreFlags) -> String {
+    lines_if([
+        (flags.memory_path.is_some(), "--memory-path has no effect: MEMD_HOME chooses the store."),
+        (flags.git_versioning, "--[no-]git-versioning has no effect: see `memctl mirror`."),
+    ])
+}
+
+fn lines_if(notes: [(bool, &str); 2]) -> String {
     lines(notes.into_iter().filter(|(is_given, _)| *is_given).map(|(_, note)| note.into()))
-        .trim()
-        .into()
 }

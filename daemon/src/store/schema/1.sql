@@ -250,3 +250,13 @@ CREATE TABLE notices (
     failures INTEGER NOT NULL,
     due_ms INTEGER NOT NULL
 ) STRICT;
+
+-- Each mirrored memory's file, as memd last wrote or read it.
+CREATE TABLE mirror_files (
+    memory BLOB PRIMARY KEY,
+    namespace TEXT NOT NULL,
+    path TEXT NOT NULL,
+    hash INTEGER NOT NULL,
+    field_hashes TEXT NOT NULL -- JSON
+) STRICT, WITHOUT ROWID;
+CREATE INDEX mirror_files_by_path ON mirror_files (namespace, path);

@@ -27,8 +27,10 @@ pub fn frame(
     content: Markup,
 ) -> Answer<Markup> {
     let Client { engine, caller, grant, .. } = client;
-    let (in_review, warnings) =
-        (engine.review_count(caller)?, engine.warnings_for(grant.namespace.is_none())?);
+    let (in_review, warnings) = (
+        engine.review_count(caller)?,
+        if grant.namespace.is_none() { engine.all_warnings(caller)? } else { Vec::new() },
+    );
     let mut namespaces =
         grant.namespace.clone().map_or_else(|| engine.namespaces(), |own| [own].into());
     namespaces.insert(caller.namespace.clone());

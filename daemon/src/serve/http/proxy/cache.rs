@@ -19,6 +19,10 @@ const MAX_TOTAL_BYTES: usize = 32 << 20;
 /// A longer prompt is matched only exactly: its one telling word would be lost in the rest.
 const MAX_COMPARED_BYTES: usize = 1000;
 const SIMILAR: f32 = 0.85;
+/// Numbers in words, and what negates without a "not".
+const DECISIVE: &str = "zero one two three four five six seven eight nine ten eleven twelve fifteen twenty thirty forty fifty sixty \
+    seventy eighty ninety hundred thousand million billion half first second third last without except unless none nothing nobody \
+    neither nor cannot eins zwei drei vier fünf sechs sieben acht neun zehn elf zwölf hundert tausend ohne außer";
 
 #[derive(Clone)]
 pub struct Kept {
@@ -111,11 +115,18 @@ impl Wording {
             .iter()
             .filter(|(_, token)| matches!(token.form, Form::Identifier | Form::Joined))
             .map(|(text, _)| text.to_owned());
+        let names = text
+            .split(|c: char| !c.is_alphanumeric())
+            .skip(1)
+            .filter(|word| word.len() > 1 && word.contains(char::is_uppercase));
+        let names = names.map(str::to_lowercase);
         // Signs, as in `2 + 2` and `C++`, count as identifiers.
         let others = words.iter().filter(|word| {
-            voice::negates(word) || word.contains(|c: char| !c.is_alphabetic() && c != '\'')
+            voice::negates(word)
+                || DECISIVE.split_whitespace().any(|it| it == *word)
+                || word.contains(|c: char| !c.is_alphabetic() && c != '\'')
         });
-        Self { exact: identifiers.chain(others.cloned()).collect(), trigrams, words }
+        Self { exact: identifiers.chain(others.cloned()).chain(names).collect(), trigrams, words }
     }
 
     fn is_like(&self, other: &Self) -> bool {

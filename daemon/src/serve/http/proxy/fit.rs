@@ -54,8 +54,13 @@ pub fn cut(
         + fixed.iter().map(cost).sum::<usize>()
         + request.fields.values().map(|raw| token_estimate(raw.get())).sum::<usize>();
 
+    // A short prompt is usually about the exchange before it.
+    let earlier_prompt =
+        messages[..prompt_place].iter().rposition(|message| message["role"] == "user");
+    let wanted =
+        used + costs[earlier_prompt.unwrap_or(prompt_place)..prompt_place].iter().sum::<usize>();
     let levels = &LEVELS[complexity(prompt, request.uses_tools())..];
-    let level = levels.iter().copied().find(|level| used <= level * 3 / 5).unwrap_or(LEVELS[3]);
+    let level = levels.iter().copied().find(|level| wanted <= level * 4 / 5).unwrap_or(LEVELS[3]);
     let kept = optional.iter().rev().take_while(|step| {
         used += cost(step);
         used <= level * 4 / 5

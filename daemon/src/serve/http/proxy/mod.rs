@@ -78,7 +78,7 @@ async fn relay(
     if !is_chat {
         grant.allow(&head.method)?;
     }
-    let body = upstream::without_token(&head, read_body(body, MAX_BODY_MIB).await?);
+    let body = upstream::without_tokens(read_body(body, MAX_BODY_MIB).await?);
     let chat = if is_chat { digest(body.clone(), ChatRequest::parse).await? } else { None };
     match chat {
         Some(request) => converse(proxy, &grant, &head, request?, body).await,

@@ -30,7 +30,7 @@ pub struct MemoryKeys {
 
 impl MemoryKeys {
     pub fn project(&self) -> Option<&str> {
-        self.id.as_deref().filter(|id| !matches!(*id, "default" | "global"))
+        self.id.as_deref().and_then(crate::exchange::agent_cli::project_of_conversation)
     }
 
     fn take(fields: &mut Fields) -> Answer<Self> {

@@ -13,7 +13,7 @@ use reqwest::redirect;
 
 use crate::config::Proxy;
 use crate::serve::http::refusal::{Answer, Refusal};
-use crate::serve::http::{guard, tokens};
+use crate::serve::http::tokens;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 /// A model may think for long before its first byte.
@@ -101,11 +101,11 @@ pub fn failure(error: reqwest::Error) -> Refusal {
 }
 
 /// An agent that prints its environment puts our token into its history.
-pub fn without_token(head: &Parts, body: Bytes) -> Bytes {
-    let token = guard::bearer(&head.headers).unwrap_or_default().as_bytes();
+pub fn without_tokens(body: Bytes) -> Bytes {
     let mut masked = None;
-    for at in memmem::find_iter(&body, token) {
-        masked.get_or_insert_with(|| body.to_vec())[at..at + token.len()].fill(b'x');
+    for start in memmem::find_iter(&body, tokens::PREFIX).map(|at| at + tokens::PREFIX.len()) {
+        let digits = body[start..].iter().take_while(|byte| byte.is_ascii_hexdigit()).count();
+        masked.get_or_insert_with(|| body.to_vec())[start..start + digits].fill(b'x');
     }
     masked.map_or(body, Bytes::from)
 }

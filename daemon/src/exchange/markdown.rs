@@ -1,0 +1,142 @@
+//! Markdown as people write it: front matter, sections and items.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use anyhow::{Result, anyhow, bail};
+use pulldown_cmark::{Event, Parser, Tag};
+use serde_json::Value;
+
+#[derive(Default)]
+pub struct Document {
+    /// By key in lower case, each with the key as it was written.
+    pub front: BTreeMap<String, (String, Value)>,
+    /// Without trailing spaces.
+    pub body: String,
+    front_text: String,
+}
+
+pub enum Block {
+    Heading {
+        level: usize,
+        title: String,
+    },
+    /// An item of a list with what is nested in it, or a paragraph.
+    Statement,
+    Code,
+    Other,
+}
+
+impl Document {
+    /// An error starts with the line.
+    pub fn parse(text: &str) -> Result<Self> {
+        let lines: Vec<_> = text.lines().map(str::trim_end).collect();
+        let start = lines.iter().take_while(|line| line.is_empty()).count();
+        if lines.get(start) != Some(&"---") {
+            return Ok(Self { body: lines.join("\n").trim().into(), ..Self::default() });
+        }
+        let Some(end) = (start + 1..lines.len()).find(|&at| matches!(lines[at], "---" | "..."))
+        else {
+            bail!("line {}: the front matter has no closing `---`", start + 1);
+        };
+        // With the lines before it, so that line numbers hold.
+        let front_text = "\n".repeat(start + 1) + &lines[start + 1..end].join("\n");
+        let keys = serde_saphyr::from_str::<Option<BTreeMap<String, Value>>>(&front_text).map_err(|error| {
+            let line = error.location().map_or(start as u64 + 2, |at| at.line());
+            anyhow!("line {line}: the front matter is not `key: value` here; a value with `: ` or brackets needs quotes")
+        })?;
+        let mut document =
+            Self { body: lines[end + 1..].join("\n").trim().into(), front_text, ..Self::default() };
+        for (key, value) in keys.unwrap_or_default() {
+            if document.front.insert(key.trim().to_lowercase(), (key.clone(), value)).is_some() {
+                bail!("line {}: `{key}` is there twice", document.line_of(&key));
+            }
+        }
+        Ok(document)
+    }
+
+    /// A list's items, or the one value.
+    pub fn texts(&self, key: &str) -> Vec<String> {
+        self.front.get(key).map(|(_, value)| texts_in(value)).unwrap_or_default()
+    }
+
+    pub fn text(&self, key: &str) -> Option<String> {
+        Some(self.texts(key).join(", ")).filter(|text| !text.is_empty())
+    }
+
+    /// That of the key, or else where the body begins.
+    pub fn line_of(&self, key: &str) -> usize {
+        let has_key = |line: &str| {
+            line.split_once(':').is_some_and(|(name, _)| name.trim().eq_ignore_ascii_case(key))
+        };
+        let lines = self.front_text.lines();
+        1 + lines.clone().position(has_key).unwrap_or(if self.front_text.is_empty() {
+            0
+        } else {
+            lines.count() + 1
+        })
+    }
+}
+
+fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::String(text) => vec![text.trim().into()],
+        other => vec![other.to_string()],
+    }
+}
+
+/// The outermost blocks, with a list as its items.
+pub fn blocks(text: &str) -> Vec<(Block, Range<usize>)> {
+    let (mut blocks, mut end) = (Vec::new(), 0);
+    for (event, range) in Parser::new(text).into_offset_iter() {
+        match (event, blocks.last_mut()) {
+            (Event::Text(part) | Event::Code(part), Some((Block::Heading { title, .. }, _)))
+                if range.start < end =>
+            {
+                title.push_str(&part)
+            }
+            (Event::Start(Tag::List(_)), _) => {}
+            (Event::Start(tag), _) if range.start >= end => {
+                end = range.end;
+                let block = match tag {
+                    Tag::Heading { level, .. } => {
+                        Block::Heading { level: level as usize, title: String::new() }
+                    }
+                    Tag::Item | Tag::Paragraph | Tag::BlockQuote(_) => Block::Statement,
+                    Tag::CodeBlock(_) => Block::Code,
+                    _ => Block::Other,
+                };
+                blocks.push((block, range));
+            }
+            _ => {}
+        }
+    }
+    blocks
+}
+
+/// Each item or paragraph with the code that follows it, and with its heading in front unless that is the file's title.
+pub fn statements(text: &str) -> Vec<String> {
+    let (mut statements, mut heading, mut is_open) = (Vec::<String>::new(), String::new(), false);
+    for (block, range) in blocks(text) {
+        let source = text[range].trim();
+        match (&block, statements.last_mut()) {
+            (Block::Heading { level, title }, _) => {
+                heading = if *level > 1 {
+                    format!("{}: ", title.trim_end_matches(':'))
+                } else {
+                    String::new()
+                }
+            }
+            (Block::Code, Some(last)) if is_open => last.extend(["\n", source]),
+            (Block::Statement | Block::Code, _) => {
+                let source = super::facts::without_bullet(source);
+                statements.extend((!source.is_empty()).then(|| format!("{heading}{source}")));
+            }
+            (Block::Other, _) => {}
+        }
+        is_open = matches!(block, Block::Statement);
+    }
+    statements
+}
