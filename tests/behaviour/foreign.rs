@@ -76,7 +76,8 @@ fn an_interest_memory_graph_keeps_its_links_and_what_was_replaced() {
 #[test]
 fn markdown_notes_become_a_fact_for_each_item_or_paragraph() {
     let notes = "# Memory\n\nWe deploy on Tuesdays,\nnever on Fridays.\n\n## Postgres\n- Port 5433\n  - since May\n* Run this:\n\n```sh\n# backup\npg_dump\n```\n<!-- private -->\n";
-    for text in [notes.to_owned(), format!("\u{feff}\r\n{}", notes.replace('\n', "  \r\n"))] {
+    let from_windows = format!("\u{feff}\r\n{}", notes.replace('\n', "  \r\n"));
+    for text in [notes.to_owned(), from_windows, notes.replace(' ', "\u{a0}")] {
         let user = User::new();
         let api = user.at(&user.repository("api"));
         user.write("api/MEMORY.md", &text);

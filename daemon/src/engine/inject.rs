@@ -34,8 +34,16 @@ pub(super) struct Limits {
 
 impl Engine {
     pub fn prefetch(&self, caller: &Caller, prefetch: &Prefetch) -> Result<Vec<Found>> {
-        let (store, place, settings) =
-            (self.reader.lock(), self.place(caller), self.config().recall);
+        self.prefetch_from(&self.reader.lock(), caller, prefetch)
+    }
+
+    pub(super) fn prefetch_from(
+        &self,
+        store: &Store,
+        caller: &Caller,
+        prefetch: &Prefetch,
+    ) -> Result<Vec<Found>> {
+        let (place, settings) = (self.place(caller), self.config().recall);
         let level = prefetch
             .level
             .as_ref()
@@ -57,12 +65,12 @@ impl Engine {
         };
         store.atomically(|| {
             let view = self.filtered(
-                &store,
+                store,
                 caller,
-                self.injection_view(&store, &caller.namespace, &place)?,
+                self.injection_view(store, &caller.namespace, &place)?,
                 &prefetch.filters,
             )?;
-            self.choose(&store, &view, &place, &prefetch.query.join(" "), &limits, &|_| false)
+            self.choose(store, &view, &place, &prefetch.query.join(" "), &limits, &|_| false)
         })
     }
 

@@ -6,6 +6,7 @@ mod brief;
 mod capturing;
 mod chat;
 mod context;
+mod crew;
 mod doctor;
 mod edit;
 mod files;
@@ -81,6 +82,7 @@ pub struct Engine {
     pub index: Arc<RwLock<Index>>,
     /// For quick reads on the serving thread. Long ones open their own.
     reader: Mutex<Store>,
+    crew: crew::Crew,
     writer: Writer,
     erasures: Arc<AtomicU64>,
     recorder: Recorder,
@@ -125,6 +127,7 @@ impl Engine {
         )?;
         let engine = Self {
             mirrors,
+            crew: crew::Crew::new(folders.store()),
             syncer: Syncer::new(writer.clone(), clock.clone(), folders.clone()),
             team: Team::new(writer.clone()),
             distiller: Distiller::new(writer.clone(), clock.clone(), config.subscribe()),

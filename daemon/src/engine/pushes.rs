@@ -1,5 +1,7 @@
 //! Whole sessions that are pushed, and the jobs by which their clients follow the distilling.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use memd_proto::command::Prefetch;
 use memd_proto::message::Caller;
@@ -54,8 +56,18 @@ impl Engine {
     }
 
     /// As `prefetch`, for a client that will inject the hits.
-    pub fn recall(&self, caller: &Caller, prefetch: Prefetch) -> Result<Vec<Found>> {
-        let found = self.prefetch(caller, &Prefetch { explain: true, ..prefetch })?;
+    pub async fn recall(
+        self: &Arc<Self>,
+        caller: &Caller,
+        prefetch: Prefetch,
+    ) -> Result<Vec<Found>> {
+        let prefetch = Prefetch { explain: true, ..prefetch };
+        let found = if self.crew.arrives_in_a_rush() {
+            let (engine, caller) = (self.clone(), caller.clone());
+            self.crew.read(move |store| engine.prefetch_from(store, &caller, &prefetch)).await?
+        } else {
+            self.prefetch(caller, &prefetch)?
+        };
         self.note_injection(&caller.namespace, "rest", None, &found);
         Ok(found)
     }

@@ -30,6 +30,8 @@ pub enum Block {
 impl Document {
     /// An error starts with the line.
     pub fn parse(text: &str) -> Result<Self> {
+        // Text from a web page has no-break spaces, after which a bullet is no bullet.
+        let text = text.replace('\u{a0}', " ");
         let lines: Vec<_> = text.lines().map(str::trim_end).collect();
         let start = lines.iter().take_while(|line| line.is_empty()).count();
         if lines.get(start) != Some(&"---") {

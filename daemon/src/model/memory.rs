@@ -1,6 +1,7 @@
 use memd_proto::command::Ageing;
 use memd_proto::redact::Redacted;
 use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
 
 use super::{DAY_MS, Moment, Uid, named_enum};
 
@@ -351,8 +352,16 @@ pub fn summary_name(conversation: Uid) -> String {
 
 /// The same for every spelling of a subject.
 pub fn page_name(subject: &str) -> String {
-    let subject = subject.to_lowercase();
+    let subject = subject.nfc().collect::<String>().to_lowercase();
     let words = subject.split(|c: char| !c.is_alphanumeric() && !"+#".contains(c));
     let words: Vec<_> = words.filter(|word| !matches!(*word, "" | "the")).collect();
     format!("wiki/{}", words.join("-"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_page_has_one_name_however_its_accents_are_encoded() {
+        assert_eq!(super::page_name("Zu\u{308}rich"), "wiki/zürich");
+    }
 }

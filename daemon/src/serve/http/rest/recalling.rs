@@ -67,7 +67,9 @@ pub async fn recall(client: Client) -> Answer<Json<Recalled>> {
     let query = client.text("query").ok_or_else(|| Refusal::bad("`query` is missing"))?;
     let prefetch =
         Prefetch { query: vec![query.into()], filters: filters(&client), ..Prefetch::default() };
-    Ok(Json(Recalled { memory_context: block(&client.engine.recall(&client.caller, prefetch)?) }))
+    Ok(Json(Recalled {
+        memory_context: block(&client.engine.recall(&client.caller, prefetch).await?),
+    }))
 }
 
 /// Find records by words, or open one by its id, with its links
