@@ -286,3 +286,83 @@ fn forgetting_takes_the_words_out_of_the_files_and_says_how_to_purge_the_history
     );
     assert!(edit(&user, file, |_| copy.clone()).contains("has been forgotten"));
 }
+
+#[test]
+fn a_mirror_that_is_started_again_takes_only_real_edits_from_its_old_files() {
+    let user = mirrored();
+    user.ok(&["link", "--source", "db.port", "--target", "nas", "--relation", "runs_on"]);
+    let old = user.json(&["add", "The printer is new"])[0]["id"].as_str().unwrap().to_owned();
+    user.ok(&["mirror"]);
+    user.ok(&["mirror", "--off"]);
+    user.ok(&["add", "--id", "db.port", "--fact", "Postgres listens on 6000"]);
+    user.ok(&["unlink", "--source", "db.port", "--target", "nas", "--relation", "runs_on"]);
+    user.ok(&["wrong", &old]);
+    let nas = "vault/facts/nas.md";
+    user.write(nas, read(&user, nas).replace("anvil", "forge"));
+
+    let said = user.ok(&["mirror", user.path("vault").to_str().unwrap()]);
+    assert!(said.starts_with("Mirroring 2 memories") && said.lines().count() == 1, "{said}");
+    assert_eq!(
+        user.shell().texts(&["list"]),
+        ["The NAS is called forge", "Postgres listens on 6000"]
+    );
+    assert!(read(&user, PORT).contains("6000") && user.links("db.port").is_empty());
+}
+
+#[test]
+fn a_file_that_is_mended_catches_up() {
+    let user = mirrored();
+    let original = read(&user, PORT);
+    edit(&user, PORT, |text| text.replace("pinned: false", "pinned: [false"));
+    user.ok(&["add", "--id", "db.port", "--fact", "Postgres listens on 6000"]);
+    edit(&user, PORT, |_| original.clone());
+    assert!(read(&user, PORT).contains("6000"));
+    assert_eq!(user.search("Postgres"), ["Postgres listens on 6000"]);
+}
+
+#[test]
+fn moves_and_deletions_are_committed_and_a_file_from_the_trash_brings_its_memory_back() {
+    let user = mirrored();
+    let original = read(&user, PORT);
+    fs::rename(user.path("vault/facts/nas.md"), user.path("vault/NAS.md")).unwrap();
+    user.ok(&["mirror"]);
+    assert_eq!(git(&user, "status --porcelain"), "");
+    fs::remove_file(user.path(PORT)).unwrap();
+    user.ok(&["mirror"]);
+    assert_eq!(git(&user, "status --porcelain"), "");
+    assert!(git(&user, "log -1 --format=%s").starts_with("Archive facts/db.port.md"));
+    edit(&user, PORT, |_| original.clone());
+    assert_eq!(user.count("memories"), 2);
+}
+
+#[test]
+fn one_of_its_folders_that_vanishes_is_filled_again() {
+    let user = mirrored();
+    user.ok(&["add", "-c", "shop", "The lathe is new"]);
+    user.ok(&["mirror"]);
+    fs::remove_dir_all(user.path("vault/facts")).unwrap();
+    user.ok(&["mirror"]);
+    assert!(user.count("memories") == 3 && user.path(PORT).exists());
+}
+
+#[test]
+fn importing_a_mirror_takes_its_memories_alone() {
+    let (user, other) = (mirrored(), User::new());
+    user.ok(&["pin", "nas"]);
+    user.ok(&["mirror"]);
+    other.ok(&["import", user.path("vault").to_str().unwrap()]);
+    assert_eq!(other.count("memories"), 2);
+}
+
+#[test]
+fn a_change_that_is_still_to_be_written_does_not_set_an_edited_file_back() {
+    let user = mirrored();
+    let (vault, away) = (user.path("vault"), user.path("away"));
+    fs::rename(&vault, &away).unwrap();
+    user.ok(&["pin", "db.port"]);
+    let file = "away/facts/db.port.md";
+    user.write(file, read(&user, file).replace("5433", "6543"));
+    fs::rename(&away, &vault).unwrap();
+    user.ok(&["mirror"]);
+    assert!(["6543", "pinned: true"].iter().all(|part| read(&user, PORT).contains(part)));
+}

@@ -274,3 +274,34 @@ fn a_remote_that_was_emptied_is_filled_again() {
     b.ok(&["sync", &remote]);
     assert_eq!(state(&a), state(&b));
 }
+
+#[test]
+fn a_fact_about_this_machine_is_not_displaced_by_another_machines() {
+    let (a, b) = (User::new(), User::new());
+    set(&a, "gpu", "The GPU is a 3090");
+    connect(&[&a, &b], &[]);
+    set(&a, "gpu", "This machine has a 4090 GPU");
+    set(&a, "ram", "This machine has 16 GB of RAM");
+    sync(&[&a, &b]);
+    for card in ["5090", "6090"] {
+        set(&b, "gpu", &format!("The GPU is a {card}"));
+        set(&b, "ram", "RAM should be 64 GB");
+        sync(&[&b, &a, &b]);
+        let ([here, in_review], [there, _]) = (state(&a), state(&b));
+        let own: Vec<_> = here.difference(&there).collect();
+        assert!(own.len() == 2 && own.iter().all(|it| it.contains("This machine")), "{own:?}");
+        assert!(here.len() == 4 && there.len() == 2 && in_review.is_empty(), "{here:?}");
+        assert!(there.iter().any(|it| it.contains(card)));
+    }
+}
+
+#[test]
+fn what_two_machines_have_both_added_is_forgotten_at_once() {
+    let (a, b) = (User::new(), User::new());
+    let [id, _] = [&a, &b].map(|it| it.json(&["add", "The llama is Lou"])[0]["id"].clone());
+    connect(&[&a, &b], &[]);
+    sync(&[&a]);
+    a.ok(&["forget", id.as_str().unwrap()]);
+    sync(&[&a, &b]);
+    assert!([&a, &b].iter().all(|it| it.search("llama").is_empty()));
+}

@@ -122,3 +122,34 @@ fn logs_over_a_month_old_are_archived_and_stay_searchable() {
         (before.clone(), Some("2026-02-09T00:00:00Z"))
     );
 }
+
+#[test]
+fn a_section_stays_while_a_checkout_has_it_and_no_longer() {
+    let user = User::new();
+    let (api, old) = (user.at(&user.repository("api")), user.at(&user.path("old")));
+    user.git(&api.folder, &["worktree", "add", "../old"]);
+    user.write("api/ai-memory/k.md", "## Queue\nKafka\n## Store\nPostgres 17");
+    user.write("old/ai-memory/k.md", "## Store\nPostgres 16");
+    api.ok(&["brief"]);
+    old.ok(&["brief"]);
+    assert_eq!((api.search("Kafka").len(), api.search("Postgres").len()), (1, 2));
+    fs::remove_dir_all(user.path("old/ai-memory")).unwrap();
+    wait_until("only its own section goes", || api.search("Postgres") == ["Store: Postgres 17"]);
+
+    user.ok(&["stop"]);
+    fs::remove_dir_all(user.path("api/ai-memory")).unwrap();
+    assert!(api.texts(&["list"]).is_empty());
+}
+
+#[test]
+fn new_words_under_a_forgotten_heading_are_read_and_an_unread_file_stays_reported() {
+    let user = User::new();
+    let api = user.at(&user.repository("api"));
+    user.write("api/ai-memory/k.md", "## Vendor\nWe pay Heron Bank");
+    user.write("api/ai-memory/latin.md", b"## Caf\xe9\nOpen\0");
+    api.ok(&["brief"]);
+    api.ok(&["forget", "--yes", "--query", "Heron"]);
+    user.write("api/ai-memory/k.md", "## Vendor\nIbis");
+    wait_until("the new words are read", || !api.search("Ibis").is_empty());
+    assert!(user.ok(&["status"]).contains("latin.md"));
+}

@@ -9,9 +9,11 @@ use memd_proto::message::Caller;
 use serde::Serialize;
 
 use super::Engine;
+use super::search::projects_at;
 use crate::exchange::sync::{self, Synced};
 use crate::exchange::team;
 use crate::project::Place;
+use crate::recall::Projects;
 
 #[derive(Debug, Serialize)]
 pub struct Mirrored {
@@ -96,8 +98,16 @@ impl Engine {
 
     pub(super) async fn visit_team_notes(&self, namespace: &str, place: Place, is_stale: bool) {
         if !self.config().capture.excluded_folders.iter().any(|folder| place.is_within(folder)) {
-            self.team.visit(namespace, place, is_stale).await;
+            let has_stored = |place: &Place| self.has_team_notes(namespace, place).unwrap_or(false);
+            self.team.visit(namespace, place, is_stale, has_stored).await;
         }
+    }
+
+    fn has_team_notes(&self, namespace: &str, place: &Place) -> Result<bool> {
+        let store = self.reader.lock();
+        let Projects::One(project) = projects_at(&store, place)? else { return Ok(false) };
+        let notes = store.memories_named_from(namespace, project, &format!("{}/", team::FOLDER))?;
+        Ok(notes.iter().any(|it| it.is_current()))
     }
 
     /// Takes what has been erased out of the mirror's files, and says where it may still be.

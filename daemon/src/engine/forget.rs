@@ -122,7 +122,14 @@ fn choose(lookup: &Lookup, forget: &Forget, project: Option<Projects>) -> Result
             Record::Turn(stored) => turns.push(*stored),
             // Those that it has replaced are its history.
             Record::Memory(memory) => {
-                let earlier = store.predecessors(memory.uid)?;
+                let mut earlier = store.predecessors(memory.uid)?;
+                // A sync or an import may have brought the same words a second time.
+                let is_twin = |it: &Memory| {
+                    it.uid != memory.uid && it.name.is_none() && it.project == memory.project
+                };
+                earlier.extend(
+                    store.memories_saying(memory.fingerprint())?.into_iter().filter(is_twin),
+                );
                 memories.extend([*memory].into_iter().chain(earlier));
             }
         }

@@ -20,7 +20,7 @@ use super::foreign::Foreign;
 use super::line_file::LineFile;
 use super::markdown::Document;
 use super::restore::Restore;
-use super::{agent_cli, interest, transcripts};
+use super::{agent_cli, interest, mirror, transcripts};
 use crate::config::Clock;
 use crate::model::Turn;
 use crate::project::Locator;
@@ -110,6 +110,7 @@ impl Importer<'_> {
         };
         let notes: Vec<_> = files()
             .filter(|path| is_markdown(path) && !is_hidden(path))
+            .filter(|path| !mirror::is_furniture(&folder.path, path))
             .map(|path| super::file(&path))
             .collect();
         if notes.is_empty() {

@@ -21,8 +21,10 @@ pub enum Block {
         level: usize,
         title: String,
     },
-    /// An item of a list with what is nested in it, or a paragraph.
-    Statement,
+    /// With what is nested in it.
+    Item,
+    /// Also a quotation, or HTML that has text.
+    Paragraph,
     Code,
     Other,
 }
@@ -106,7 +108,9 @@ pub fn blocks(text: &str) -> Vec<(Block, Range<usize>)> {
                     Tag::Heading { level, .. } => {
                         Block::Heading { level: level as usize, title: String::new() }
                     }
-                    Tag::Item | Tag::Paragraph | Tag::BlockQuote(_) => Block::Statement,
+                    Tag::Item => Block::Item,
+                    Tag::Paragraph | Tag::BlockQuote(_) => Block::Paragraph,
+                    Tag::HtmlBlock if has_text(&text[range.clone()]) => Block::Paragraph,
                     Tag::CodeBlock(_) => Block::Code,
                     _ => Block::Other,
                 };
@@ -118,27 +122,59 @@ pub fn blocks(text: &str) -> Vec<(Block, Range<usize>)> {
     blocks
 }
 
-/// Each item or paragraph with the code that follows it, and with its heading in front unless that is the file's title.
+fn has_text(html: &str) -> bool {
+    let mut between_tags = html.split('<').filter_map(|part| Some(part.split_once('>')?.1));
+    !html.trim_start().starts_with("<!--") && between_tags.any(|it| !it.trim().is_empty())
+}
+
+/// Each item or paragraph with the code that follows it. In front are what it can't be understood
+/// without: its headings but for the file's title, and a list's lead-in such as "Never use:".
 pub fn statements(text: &str) -> Vec<String> {
-    let (mut statements, mut heading, mut is_open) = (Vec::<String>::new(), String::new(), false);
-    for (block, range) in blocks(text) {
-        let source = text[range].trim();
-        match (&block, statements.last_mut()) {
+    let blocks = blocks(text);
+    let is_top = |(block, _): &&(Block, _)| matches!(block, Block::Heading { level: 1, .. });
+    let title_level = usize::from(blocks.iter().filter(is_top).count() == 1);
+    let (mut statements, mut headings) = (Vec::<String>::new(), Vec::<(usize, &str)>::new());
+    let (mut lead_in, mut is_open) = (None, false);
+    for (at, (block, range)) in blocks.iter().enumerate() {
+        let source = text[range.clone()].trim();
+        let leads_in = source.trim_end_matches(['*', '_']).ends_with(':')
+            && matches!(blocks.get(at + 1), Some((Block::Item, _)));
+        lead_in = lead_in.filter(|_| matches!(block, Block::Item | Block::Code));
+        match (block, statements.last_mut()) {
             (Block::Heading { level, title }, _) => {
-                heading = if *level > 1 {
-                    format!("{}: ", title.trim_end_matches(':'))
-                } else {
-                    String::new()
-                }
+                headings.retain(|(outer, _)| outer < level);
+                headings
+                    .extend((*level > title_level).then(|| (*level, title.trim_end_matches(':'))));
             }
+            (Block::Paragraph, _) if leads_in => lead_in = Some(source),
             (Block::Code, Some(last)) if is_open => last.extend(["\n", source]),
-            (Block::Statement | Block::Code, _) => {
+            (Block::Item | Block::Paragraph | Block::Code, _) => {
                 let source = super::facts::without_bullet(source);
-                statements.extend((!source.is_empty()).then(|| format!("{heading}{source}")));
+                let headings = headings.iter().map(|(_, title)| format!("{title}: "));
+                let front: String = headings.chain(lead_in.map(|it| format!("{it} "))).collect();
+                statements.extend((!source.is_empty()).then(|| front + source));
             }
             (Block::Other, _) => {}
         }
-        is_open = matches!(block, Block::Statement);
+        is_open = matches!(block, Block::Item | Block::Paragraph);
     }
     statements
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_item_keeps_what_gives_it_its_meaning() {
+        let notes = "# Notes\n## A\nDo not use:\n- tabs\n- yarn\n\nFine.\n- x\n### Database\n- 1111\n## B\n<details>Hidden</details>\n\n<br>\n";
+        let expected = [
+            "A: Do not use: tabs",
+            "A: Do not use: yarn",
+            "A: Fine.",
+            "A: x",
+            "A: Database: 1111",
+            "B: <details>Hidden</details>",
+        ];
+        assert_eq!(super::statements(notes), expected);
+        assert_eq!(super::statements("# A\n- 1\n# B\n- 2"), ["A: 1", "B: 2"]);
+    }
 }

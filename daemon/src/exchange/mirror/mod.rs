@@ -1,6 +1,8 @@
 //! The mirror: a Markdown file for each current memory, kept in step both ways.
 
+mod edit;
 mod history;
+mod links;
 mod names;
 mod note;
 mod reading;
@@ -68,6 +70,12 @@ struct Pass<'a> {
     shared: &'a Shared,
     store: Store,
     device: Uid,
+    /// Where memories' files were before they were moved or deleted.
+    former_paths: BTreeMap<Uid, String>,
+    /// Changed by the user, for the next commit.
+    uncommitted: BTreeSet<String>,
+    /// Their files have missed a change.
+    behind: Vec<Uid>,
 }
 
 impl Mirrors {
@@ -228,14 +236,29 @@ impl Mirror {
                 shared.watch.add(&folder)?;
             }
             let store = Store::open_for_reading(&shared.store_file)?;
-            let mut pass = Pass { device: store.device()?, store, mirror: self, shared };
+            let mut pass = Pass {
+                device: store.device()?,
+                store,
+                mirror: self,
+                shared,
+                former_paths: BTreeMap::new(),
+                uncommitted: BTreeSet::new(),
+                behind: Vec::new(),
+            };
             pass.read_edits(&paths)?;
-            pass.write_changes()
+            pass.write_changes()?;
+            pass.write_leftovers()
         };
         let outcome = work();
         self.is_in_step = outcome.is_ok();
         outcome.inspect_err(|error| drop(self.problems.insert(String::new(), format!("{error:#}"))))
     }
+}
+
+/// The files of a mirror that are no memories.
+pub(super) fn is_furniture(folder: &Path, file: &Path) -> bool {
+    (file == folder.join(MARKER) || file.starts_with(folder.join(writing::LOG)))
+        && fs::read_to_string(folder.join(MARKER)).is_ok_and(|it| it.contains("<!-- memd mirror: "))
 }
 
 fn marker_text(namespace: &str) -> String {

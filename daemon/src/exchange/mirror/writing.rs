@@ -8,12 +8,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use foldhash::{HashMap, HashSet};
 
-use super::note::{self, Note, Outlink};
-use super::reading::{EDITED, file_hash};
+use super::links::outlinks;
+use super::note::{self, Note};
+use super::reading::{BEHIND, EDITED, file_hash};
 use super::{MARKER, Pass, TOPIC, history, names};
 use crate::exchange::markdown::Document;
-use crate::model::{Action, Change, End, Link, Memory, Subject, Uid, Version};
-use crate::store::{MirrorFile, RowId, Store};
+use crate::model::{Action, Change, Memory, Subject, Uid, Version};
+use crate::store::{MirrorFile, RowId};
 use crate::write::Desk;
 
 pub const LOG: &str = "log";
@@ -64,6 +65,15 @@ impl Pass<'_> {
         }
     }
 
+    /// What no change in the log stands for.
+    pub(super) fn write_leftovers(&mut self) -> Result<()> {
+        let is_due = !self.behind.is_empty() || !self.uncommitted.is_empty();
+        let Some(cursor) = self.mirror.settings.cursor.filter(|_| is_due) else { return Ok(()) };
+        let (mut work, now) = (Work::default(), |&uid| Ok((uid, self.store.memory_by_uid(uid)?)));
+        self.write_files(&mut work, self.behind.iter().map(now).collect::<Result<_>>()?)?;
+        self.finish(work, cursor, "Move, reformat or catch up files".into())
+    }
+
     fn write_all(&mut self) -> Result<()> {
         let (mut work, namespace) = (Work::default(), self.mirror.namespace.clone());
         let (cursor, memories) = self
@@ -92,7 +102,8 @@ impl Pass<'_> {
         let mut named = HashMap::default();
         for (_, change, version) in &own {
             let file = self.store.mirror_file(change.record)?;
-            named.extend(file.iter().map(|file| (change.record, file.path.clone())));
+            let path = file.as_ref().map(|it| &it.path).or(self.former_paths.get(&change.record));
+            named.extend(path.map(|path| (change.record, path.clone())));
             if change.reason == EDITED {
                 work.touched.extend(file.map(|file| file.path));
             } else if change.subject == Subject::Memory {
@@ -102,6 +113,8 @@ impl Pass<'_> {
                     .and_then(Version::into_memory)
                     .filter(|_| change.device == self.device);
                 let now = self.store.memory_by_uid(change.record)?;
+                let is_outrun = then != now && self.is_edited_since(change)?;
+                let then = then.filter(|_| !is_outrun);
                 wanted.insert(change.record, now.map(|now| then.unwrap_or(now)));
             } else if let Some(source) =
                 self.link_source(change, version.as_ref())?.filter(|it| !wanted.contains_key(it))
@@ -170,6 +183,12 @@ impl Pass<'_> {
             ),
         };
         self.finish(work, batch[batch.len() - 1].0, message)
+    }
+
+    /// Its file is then ahead of this change, and must not be set back.
+    fn is_edited_since(&self, change: &Change) -> Result<bool> {
+        let history = self.store.history(change.record)?;
+        Ok(history.iter().any(|(it, _)| it.clock > change.clock && it.reason == EDITED))
     }
 
     fn link_source(&self, change: &Change, version: Option<&Version>) -> Result<Option<Uid>> {
@@ -257,7 +276,10 @@ impl Pass<'_> {
             let file = self.mirror.settings.folder.join(&path);
             let bytes = fs::read(&file).ok();
             // An edit or a deletion that has not been read yet, or a broken file. Only forgetting goes over that.
-            if memory.is_some() && bytes.as_deref().map(file_hash) != known.map(|it| it.hash) {
+            if memory.is_some()
+                && bytes.as_deref().map(file_hash) != known.as_ref().map(|it| it.hash)
+            {
+                work.files.extend(known.map(|it| (uid, Some(MirrorFile { hash: BEHIND, ..it }))));
                 continue;
             }
             let Some(memory) = memory.filter(is_shown) else {
@@ -323,7 +345,8 @@ impl Pass<'_> {
         Ok(log.write_all((heading + lines).as_bytes())?)
     }
 
-    fn finish(&mut self, work: Work, cursor: RowId, message: String) -> Result<()> {
+    fn finish(&mut self, mut work: Work, cursor: RowId, message: String) -> Result<()> {
+        work.touched.append(&mut self.uncommitted);
         self.mirror.settings.cursor = Some(cursor);
         let (namespace, settings) = (self.mirror.namespace.clone(), self.mirror.settings.clone());
         self.shared.writer.run_blocking(move |Desk { store, .. }: &mut Desk| {
@@ -350,29 +373,6 @@ impl Pass<'_> {
         }
         Ok(())
     }
-}
-
-/// Sorted, each as its file writes it. `new_path` knows the files that the store does not have yet.
-pub fn outlinks(
-    store: &Store,
-    memory: &Memory,
-    new_path: impl Fn(Uid) -> Option<String>,
-) -> Result<Vec<(Outlink, Link)>> {
-    let (own, mut links) = (End::Memory(memory.uid), Vec::new());
-    for link in store.links_from(&own)?.into_iter().filter(|it| it.namespace == memory.namespace) {
-        let target = match &link.target {
-            End::Name(name) => Some(name.replace(['[', ']', '|', '#'], " ")),
-            End::Memory(uid) if store.memory_row(*uid)?.is_none() => None,
-            End::Memory(uid) => store
-                .mirror_file(*uid)?
-                .map(|it| it.path)
-                .or(new_path(*uid))
-                .map(|path| path.trim_end_matches(".md").into()),
-        };
-        links.extend(target.map(|target| ((link.relation.clone(), target), link)));
-    }
-    links.sort_by(|a, b| a.0.cmp(&b.0));
-    Ok(links)
 }
 
 fn verb(change: &Change, version: Option<&Version>) -> &'static str {

@@ -1,19 +1,31 @@
 //! What two machines did without knowing of each other.
 
 use anyhow::Result;
+use memd_proto::redact::Redacted;
 
+use super::push::stays_here;
 use crate::model::{Action, Change, Memory, Proposal, Uid};
 use crate::write::Batch;
 
 const REASON: &str = "held for review: another machine has a later version";
 
-/// Both have changed one memory. The later change is in force; this adds what only the earlier one changed,
+/// Both have changed one memory; ours is the first side. The later change is in force; this adds what only the earlier one changed,
 /// or puts its words into review. Returns how many went there.
 pub fn settle_edits(
     batch: &Batch,
     base: Option<Memory>,
     mut sides: [(Change, Memory); 2],
 ) -> Result<u32> {
+    if let [(change, ours), (_, theirs)] = &sides
+        && stays_here(ours)
+    {
+        let uid = Uid::derived(&["this machine's version", &change.uid.to_string()]);
+        if batch.store.latest_change(uid)?.is_none() {
+            set_apart(batch, &Memory { uid, ..ours.clone() })?;
+            batch.save_memory(theirs)?;
+        }
+        return Ok(0);
+    }
     sides.sort_by_key(|(change, _)| (change.clock, change.device));
     let [(change, earlier), (_, later)] = sides;
     let is_reworded = |it: &Memory| base.as_ref().is_none_or(|base| !it.says_the_same_as(base));
@@ -60,16 +72,14 @@ pub fn settle_edits(
 pub fn settle_between(batch: &Batch, arrived: &[Uid], unsent: &[Uid]) -> Result<u32> {
     forget_twins(batch, arrived, unsent)?;
     forget_twins(batch, unsent, arrived)?;
+    for &uid in arrived {
+        let mut ours =
+            namesakes(batch, uid)?.into_iter().filter(|it| it.uid != uid && stays_here(it));
+        ours.try_for_each(|it| set_apart(batch, &it))?;
+    }
     let mut count = 0;
     for &uid in if unsent.len() < arrived.len() { unsent } else { arrived } {
-        let Some(memory) =
-            batch.store.memory_by_uid(uid)?.filter(|it| it.is_current() && it.name.is_some())
-        else {
-            continue;
-        };
-        let mut namesakes =
-            batch.store.current_memories_named(&memory.namespace, &memory.label())?;
-        namesakes.retain(|it| it.kind() == memory.kind() && it.project == memory.project);
+        let mut namesakes = namesakes(batch, uid)?;
         namesakes.sort_by_key(|it| (it.time.ms, it.uid));
         let Some(latest) = namesakes.pop() else { continue };
         for other in namesakes {
@@ -90,6 +100,22 @@ pub fn settle_between(batch: &Batch, arrived: &[Uid], unsent: &[Uid]) -> Result<
         }
     }
     Ok(count)
+}
+
+/// With the memory itself, if it is current and has a name.
+fn namesakes(batch: &Batch, uid: Uid) -> Result<Vec<Memory>> {
+    let memory = batch.store.memory_by_uid(uid)?.filter(|it| it.is_current() && it.name.is_some());
+    let Some(memory) = memory else { return Ok(Vec::new()) };
+    let mut all = batch.store.current_memories_named(&memory.namespace, &memory.label())?;
+    all.retain(|it| it.kind() == memory.kind() && it.project == memory.project);
+    Ok(all)
+}
+
+/// What is only this machine's stays current, and leaves its name to what all machines have.
+fn set_apart(batch: &Batch, memory: &Memory) -> Result<()> {
+    batch.because("kept apart from another machine's version");
+    let name = memory.name.as_ref().map(|name| Redacted::new(&format!("{name}@{}", batch.machine)));
+    batch.save_memory(&Memory { name, ..memory.clone() }).map(drop)
 }
 
 /// One side has forgotten words that the other had stored before, as a memory of its own.

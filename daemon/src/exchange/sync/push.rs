@@ -219,7 +219,7 @@ fn travels(store: &Store, version: &Version) -> Result<bool> {
 }
 
 /// "This machine" would be another one there, and each clone has its own team notes.
-fn stays_here(memory: &Memory) -> bool {
+pub(super) fn stays_here(memory: &Memory) -> bool {
     let mut words = [&memory.text].into_iter().chain(memory.evidence.iter().map(|it| &it.quote));
     memory.keeps_secret
         || memory.is_team_note()

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::Result;
+use foldhash::{HashMap, HashSet};
 use memd_proto::home::unix_ms;
 use parking_lot::Mutex;
 use tracing::warn;
@@ -29,6 +30,8 @@ const MAX_FOLLOWED: usize = 64;
 
 /// Each file's length and time, by its path in the folder.
 type Stamps = BTreeMap<String, (u64, SystemTime)>;
+/// The stamp of a file that is to be tried again.
+const UNREAD: (u64, SystemTime) = (0, SystemTime::UNIX_EPOCH);
 
 struct Followed {
     namespace: String,
@@ -36,6 +39,8 @@ struct Followed {
     folder: PathBuf,
     /// As they were last read.
     stamps: Mutex<Option<Stamps>>,
+    /// The memories that its files have, by their title.
+    sections: Mutex<HashMap<String, HashSet<Uid>>>,
     problem: Mutex<Option<String>>,
 }
 
@@ -44,11 +49,13 @@ pub struct Team {
     watch: Watch,
     /// The latest first.
     followed: Mutex<Vec<Arc<Followed>>>,
+    /// By namespace and folder: checkouts that are known to have no notes.
+    bare: Mutex<HashSet<(String, PathBuf)>>,
 }
 
 impl Team {
     pub fn new(writer: Writer) -> Self {
-        Self { writer, watch: Watch::default(), followed: Mutex::default() }
+        Self { writer, watch: Watch::default(), followed: Mutex::default(), bare: Mutex::default() }
     }
 
     pub async fn run(&self) {
@@ -69,14 +76,22 @@ impl Team {
     }
 
     /// Reads the place's notes if they are not followed yet, or if `is_stale`.
-    pub async fn visit(&self, namespace: &str, place: Place, is_stale: bool) {
-        let Some(folder) = place
-            .top()
-            .map(|top| top.join(FOLDER))
-            .filter(|it| it.symlink_metadata().is_ok_and(|it| it.is_dir()))
-        else {
+    pub async fn visit(
+        &self,
+        namespace: &str,
+        place: Place,
+        is_stale: bool,
+        has_stored_notes: impl FnOnce(&Place) -> bool,
+    ) {
+        let Some(folder) = place.top().map(|top| top.join(FOLDER)) else { return };
+        if !folder.symlink_metadata().is_ok_and(|it| it.is_dir()) {
+            // It may have gone while the daemon was down.
+            let is_first = self.bare.lock().insert((namespace.into(), folder.clone()));
+            if is_first && has_stored_notes(&place) {
+                self.refresh(Followed::new(namespace, place, folder, None)).await;
+            }
             return;
-        };
+        }
         let known = self
             .followed
             .lock()
@@ -87,15 +102,9 @@ impl Team {
             Some(_) if !is_stale => return,
             Some(known) => known,
             None => {
-                let problem =
-                    self.watch.add(&folder).err().map(|error| format!("{error:#}")).into();
-                let new = Arc::new(Followed {
-                    namespace: namespace.into(),
-                    place,
-                    folder,
-                    stamps: Mutex::default(),
-                    problem,
-                });
+                let problem = self.watch.add(&folder).err().map(|error| format!("{error:#}"));
+                self.bare.lock().remove(&(namespace.into(), folder.clone()));
+                let new = Followed::new(namespace, place, folder, problem);
                 let mut followed = self.followed.lock();
                 followed.insert(0, new.clone());
                 let kept = followed.len().min(MAX_FOLLOWED);
@@ -117,56 +126,76 @@ impl Team {
     }
 
     async fn refresh(&self, followed: Arc<Followed>) {
-        let writer = self.writer.clone();
-        if !matches!(tokio::task::spawn_blocking(move || followed.read(&writer)).await, Ok(Ok(())))
-        {
+        let (writer, all) = (self.writer.clone(), self.followed.lock().clone());
+        let read = move || followed.read(&writer, all);
+        if !matches!(tokio::task::spawn_blocking(read).await, Ok(Ok(()))) {
             warn!("a repository's team notes were not stored");
         }
     }
 }
 
 impl Followed {
-    /// Blocks. Only the files that have changed are read.
-    fn read(&self, writer: &Writer) -> Result<()> {
-        let (mut known, (stamps, mut problem)) = (self.stamps.lock(), stamps(&self.folder));
+    fn new(namespace: &str, place: Place, folder: PathBuf, problem: Option<String>) -> Arc<Self> {
+        let (stamps, sections) = Default::default();
+        Arc::new(Self {
+            namespace: namespace.into(),
+            place,
+            folder,
+            stamps,
+            sections,
+            problem: problem.into(),
+        })
+    }
+
+    /// Blocks. Only the files that have changed are read. A section stays while any of `checkouts` has it.
+    fn read(self: &Arc<Self>, writer: &Writer, checkouts: Vec<Arc<Self>>) -> Result<()> {
+        let (mut known, (mut stamps, mut problem)) = (self.stamps.lock(), stamps(&self.folder));
         if known.as_ref() == Some(&stamps) {
             return Ok(());
         }
         let mut changed = Vec::new();
         for (path, stamp) in stamps
-            .iter()
+            .iter_mut()
             .filter(|(path, stamp)| known.as_ref().and_then(|it| it.get(*path)) != Some(stamp))
         {
             match super::read_text(&super::file(&self.folder.join(path)), MAX_FILE_MIB) {
                 Ok(text) => changed.push((sections::title(path), text, unix_ms(stamp.1))),
-                Err(error) => problem = Some(format!("{error:#}")),
+                Err(error) => (problem, *stamp) = (Some(format!("{error:#}")), UNREAD),
             }
         }
-        let (namespace, place) = (self.namespace.clone(), self.place.clone());
-        let titles: foldhash::HashSet<_> =
-            stamps.keys().map(|path| sections::title(path)).collect();
+        let titles: HashSet<_> = stamps.keys().map(|path| sections::title(path)).collect();
         let has_all =
             known.as_ref().is_some_and(|known| known.keys().all(|path| stamps.contains_key(path)));
+        let this = self.clone();
         let store = move |batch: &Batch| {
-            let Some(project) = batch.project(&place)? else { return Ok(()) };
+            let (namespace, mut old) = (&this.namespace, Vec::new());
+            let Some(project) = batch.project(&this.place)? else { return Ok(()) };
             for (title, text, saved_ms) in &changed {
                 let sections =
-                    sections::read(&namespace, project, title, text, batch.clock, *saved_ms);
-                replace(
-                    batch,
-                    &batch.store.memories_named_from(&namespace, project, &format!("{title}#"))?,
-                    sections,
-                )?;
+                    sections::read(namespace, project, title, text, batch.clock, *saved_ms);
+                this.sections
+                    .lock()
+                    .insert(title.clone(), sections.iter().map(|it| it.uid).collect());
+                old.extend(batch.store.memories_named_from(
+                    namespace,
+                    project,
+                    &format!("{title}#"),
+                )?);
+                sections.iter().try_for_each(|section| save(batch, section))?;
             }
-            let mut gone = if has_all {
-                Vec::new()
-            } else {
-                batch.store.memories_named_from(&namespace, project, &format!("{FOLDER}/"))?
-            };
-            gone.retain(|it| {
-                !it.label().split_once('#').is_some_and(|(title, _)| titles.contains(title))
-            });
-            replace(batch, &gone, Vec::new())
+            this.sections.lock().retain(|title, _| titles.contains(title));
+            if !has_all {
+                let all =
+                    batch.store.memories_named_from(namespace, project, &format!("{FOLDER}/"))?;
+                old.extend(all.into_iter().filter(|it| !titles.contains(&title_of(it))));
+            }
+            let is_held =
+                |it: &Memory| checkouts.iter().chain([&this]).any(|checkout| checkout.has(it));
+            let mut gone =
+                old.iter().filter(|it| it.is_team_note() && it.is_current() && !is_held(it));
+            gone.try_for_each(|it| {
+                batch.save_memory(&Memory { pinned: false, ..it.archived() }).map(drop)
+            })
         };
         writer.run_blocking(|desk: &mut Desk| {
             desk.batch(Actor::Import, "the team's notes changed", store)
@@ -174,6 +203,14 @@ impl Followed {
         (*known, *self.problem.lock()) = (Some(stamps), problem);
         Ok(())
     }
+
+    fn has(&self, memory: &Memory) -> bool {
+        self.sections.lock().get(&title_of(memory)).is_some_and(|all| all.contains(&memory.uid))
+    }
+}
+
+fn title_of(memory: &Memory) -> String {
+    memory.label().split('#').next().unwrap_or_default().into()
 }
 
 /// Links are not followed. Also returns why some files are left out, if they are.
@@ -217,21 +254,12 @@ fn stamps(folder: &Path) -> (Stamps, Option<String>) {
     (stamps, None)
 }
 
-/// What the user has done to a section's memory holds until the section changes. New words are never pinned.
-fn replace(batch: &Batch, old: &[Memory], sections: Vec<Memory>) -> Result<()> {
-    let mut old: BTreeMap<Uid, _> = old.iter().map(|it| (it.uid, it)).collect();
-    for section in sections {
-        let is_due = match old.remove(&section.uid) {
-            Some(known) => {
-                known.is_team_note() && (known.is_set_aside() || !known.says_the_same_as(&section))
-            }
-            None => batch.store.memory_row(section.uid)?.is_none(),
-        };
-        if is_due && !batch.store.is_forgotten(section.uid, Some(section.fingerprint()))? {
-            batch.save_memory(&section)?;
-        }
+/// What the user has done to a section's memory holds.
+fn save(batch: &Batch, section: &Memory) -> Result<()> {
+    let known = batch.store.memory_by_uid(section.uid)?;
+    let is_due = known.is_none_or(|it| it.is_team_note() && it.is_set_aside());
+    if is_due && !batch.store.is_forgotten(section.uid, Some(section.fingerprint()))? {
+        batch.save_memory(section)?;
     }
-    let gone = old.values().filter(|it| it.is_team_note() && it.is_current());
-    gone.into_iter()
-        .try_for_each(|it| batch.save_memory(&Memory { pinned: false, ..it.archived() }).map(drop))
+    Ok(())
 }

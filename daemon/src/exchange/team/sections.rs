@@ -61,7 +61,8 @@ pub fn read(
             day_in(title).or(day_in(&heading)).and_then(|day| Moment::parse(day, &clock.zone).ok());
         let (details, text) = statement(&folder, &heading, body);
         Memory {
-            uid: Uid::derived(&["team note", namespace, &project.to_string(), &name]),
+            // Other words are another memory: checkouts may differ, and a pin or forgetting is of these words.
+            uid: Uid::derived(&["team note", namespace, &project.to_string(), &name, body]),
             project: Some(project),
             name: Some(Redacted::new(&name)),
             confidence: 0.7,
