@@ -1,6 +1,6 @@
 //! Link options, used only where they are known to work.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::{env, fs, io};
 
@@ -23,8 +23,13 @@ fn main() -> io::Result<()> {
             "cargo::rustc-link-arg-bin=memd=-T{}/packaging/rare-code.ld",
             env!("CARGO_MANIFEST_DIR")
         );
+        // A megabyte less to read at each start, if this libc can.
+        let libc = library("libc.so.6").map(fs::read).transpose()?.unwrap_or_default();
+        if String::from_utf8_lossy(&libc).contains("GLIBC_ABI_DT_RELR") {
+            println!("cargo::rustc-link-arg-bin=memd=-Wl,-z,pack-relative-relocs");
+        }
     }
-    if has_archive("libc.a") && has_archive("libgcc_eh.a") {
+    if library("libc.a").and(library("libgcc_eh.a")).is_some() {
         link_memctl_statically()
     } else {
         Ok(())
@@ -53,9 +58,7 @@ fn link_memctl_statically() -> io::Result<()> {
     Ok(())
 }
 
-fn has_archive(name: &str) -> bool {
-    Command::new("cc")
-        .arg(format!("-print-file-name={name}"))
-        .output()
-        .is_ok_and(|found| Path::new(String::from_utf8_lossy(&found.stdout).trim()).is_absolute())
+fn library(name: &str) -> Option<PathBuf> {
+    let found = Command::new("cc").arg(format!("-print-file-name={name}")).output().ok()?;
+    Some(PathBuf::from(String::from_utf8_lossy(&found.stdout).trim())).filter(|it| it.is_absolute())
 }

@@ -260,3 +260,21 @@ fn facts_are_written_and_forgotten_and_a_bad_request_names_its_cause() {
         );
     }
 }
+
+#[test]
+fn recalls_that_come_at_once_each_get_their_own_namespaces_answer() {
+    let user = User::new();
+    let port = Port::web(&user);
+    push(&port, "default", session("s", &[("user", SAID)]));
+    std::thread::scope(|scope| {
+        for agent in ["default", "other"].repeat(4) {
+            let port = &port;
+            scope.spawn(move || {
+                for _ in 0..25 {
+                    let recalled = port.get(&format!("/api/v1/{agent}/{RECALL}"));
+                    assert_eq!(recalled.to_string().contains("heron-42"), agent == "default");
+                }
+            });
+        }
+    });
+}
