@@ -10,7 +10,7 @@ SECTIONS {
     *(.text.*clap* .text.*toml* .text.*winnow* .text.*serde_path_to_error* .text.*encoding_rs*)
     *(.text.*flate2* .text.*chrono* .text.*regex* .text.*tempfile*)
     *(.text.*daemon3llm* .text.*daemon..llm* .text.*daemon6distil* .text.*daemon..distil*)
-    *(.text.*daemon8exchange* .text.*daemon..exchange* .text.*daemon6config* .text.*daemon..config*)
+    *(.text.*daemon8exchange* .text.*daemon..exchange* .text.*memd_core6config* .text.*memd_core..config*)
     *(.text._ZN6notify* .text.*inotify* .text.*tracing* .text.*signal_hook* .text.*file_rotate* .text.*3std7process*)
     *(.text.*jiff2tz2db* .text.*jiff..tz..db* .text.*jiff3fmt8friendly* .text.*aho_corasick6packed* .text.*aho_corasick..packed*)
     *(.text.*5store7migrate* .text.*5index4file* .text.*5write6forget* .text.*6engine4edit* .text.*6engine3add*)

@@ -1,8 +1,8 @@
 //! The AGY Memory Engine's settings: where its files are, and what goes into our config.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::path::{self, PathBuf};
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 use memd_proto::command::Migrate;
@@ -22,9 +22,8 @@ impl Settings {
             .filter(|file| file.exists());
         let mut settings = BTreeMap::new();
         for file in usual.iter().chain(&migrate.env) {
-            let text = setup::read_text(
-                fs::File::open(file).with_context(|| format!("can't read {}", file.display()))?,
-            )?;
+            let text = memd_proto::input::read_text(file)
+                .with_context(|| format!("can't read {}", file.display()))?;
             // A line at a time, as the message of a parse error would show it, and it may hold a key.
             for (line, number) in text.lines().zip(1..).filter(|(line, _)| {
                 line.trim_start().trim_start_matches("export ").starts_with("AGY_")

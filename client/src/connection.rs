@@ -6,10 +6,12 @@ use std::time::{Duration, Instant};
 use std::{env, thread};
 
 use anyhow::{Context, Result, bail};
+use memd_proto::command::Command;
 use memd_proto::frame::{self, Version};
 use memd_proto::home::Home;
-use memd_proto::message::{Caller, DEFAULT_NAMESPACE, LOOP_GUARD_VARIABLE, Reply, Request};
-use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use memd_proto::message::{Action, Caller, DEFAULT_NAMESPACE, LOOP_GUARD_VARIABLE, Reply, Request};
+use memd_proto::platform;
+use rustix::net::{self, SocketAddrUnix};
 
 use crate::start::Starter;
 
@@ -75,7 +77,15 @@ impl Connection {
                     Self { reader }.wait_for_close()?;
                     has_replaced = true;
                 }
-                // It was exiting as we came. Every request is safe to repeat.
+                // A reset means that it never read the request.
+                Err(error)
+                    if error.kind() == ErrorKind::UnexpectedEof && !is_repeatable(request) =>
+                {
+                    bail!(
+                        "memd stopped before it answered: look whether it was done before you try again"
+                    )
+                }
+                // It was exiting as we came.
                 Err(error) if is_hang_up(&error) && retries < 3 => {
                     retries += 1;
                     thread::sleep(10 * retries * RETRY_PAUSE);
@@ -102,6 +112,12 @@ impl Connection {
             _ => Ok(()),
         }
     }
+}
+
+/// Whether doing it twice comes to the same as doing it once.
+fn is_repeatable(request: &Request) -> bool {
+    !matches!(&request.action, Action::Command { command, .. }
+        if matches!(**command, Command::Undo(_) | Command::Note(_) | Command::SyncTurn(_)))
 }
 
 fn is_hang_up(error: &io::Error) -> bool {
@@ -140,10 +156,7 @@ struct Socket {
 
 impl Socket {
     fn connect(home: &Home, deadline: Option<Instant>) -> io::Result<Self> {
-        let stream =
-            net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?
-                .into();
-        let socket = Self { stream, deadline };
+        let socket = Self { stream: platform::unix_socket()?.into(), deadline };
         // The send timeout also bounds the wait in a hung daemon's full backlog.
         socket.limit(UnixStream::set_write_timeout)?;
         home.with_socket_path(|path| {

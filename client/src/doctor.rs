@@ -5,7 +5,7 @@ use std::process::Command as Process;
 use anyhow::{Context, Result, bail, ensure};
 use memd_proto::command::Command;
 use memd_proto::home::Home;
-use memd_proto::message::{Check, DAMAGE_ADVICE, Reply};
+use memd_proto::message::{Check, Reply};
 
 use crate::{forward, setup, start, terminal};
 
@@ -13,14 +13,7 @@ pub fn run(home: &Home, json: bool) -> Result<()> {
     let mut checks =
         vec![Check::new("versions", check_versions().map_err(|error| format!("{error:#}")))];
     checks.extend(ask_daemon(home).unwrap_or_else(|error| {
-        let cause = format!("{error:#}");
-        let is_damage = cause.contains("malformed") || cause.contains("not a database");
-        let advice = if is_damage {
-            DAMAGE_ADVICE.into()
-        } else {
-            format!("Its log is {}.", home.log().display())
-        };
-        vec![Check::new("daemon", Err(format!("{cause}. {advice}")))]
+        vec![Check::new("daemon", Err(format!("{error:#}. Its log is {}.", home.log().display())))]
     }));
     let hosts = setup::checks(home);
     if hosts.is_empty() {

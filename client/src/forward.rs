@@ -9,8 +9,7 @@ use memd_proto::command::{Command, Forget, Input, Mirror, Sync};
 use memd_proto::frame::MAX_BODY_BYTES;
 use memd_proto::home::{Home, expand_home};
 use memd_proto::message::{Action, Reply, Request};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, PidfdFlags, pidfd_open};
+use memd_proto::platform;
 use serde_json::json;
 
 use crate::connection::{Connection, caller};
@@ -76,16 +75,9 @@ pub fn stop(home: &Home) -> Result<bool> {
     let (Reply::Stopping { pid }, connection) = send(home, Command::Stop, false)? else {
         bail!("memd refused to stop");
     };
-    let process =
-        Pid::from_raw(pid as i32).and_then(|pid| pidfd_open(pid, PidfdFlags::empty()).ok());
     connection.wait_for_close()?;
-    // Files close just before a process ends. In another pid namespace the number means nothing, hence the limit.
-    if let Some(process) = process {
-        poll(
-            &mut [PollFd::new(&process, PollFlags::IN)],
-            Some(&Timespec { tv_sec: 1, tv_nsec: 0 }),
-        )?;
-    }
+    // Files close just before a process ends.
+    platform::wait_for_exit(pid);
     Ok(true)
 }
 

@@ -84,10 +84,17 @@ fn answer(arguments: &[OsString]) -> Result<String> {
 /// Reads to the end, or to a pause after what looks whole: a host may leave the pipe open.
 fn read_payload() -> Result<Vec<u8>> {
     const PAUSE: Timespec = Timespec { tv_sec: 0, tv_nsec: 30_000_000 };
+    const SILENCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 900_000_000 };
     let (stdin, mut payload) = (io::stdin(), Vec::with_capacity(4096));
-    while rustix::io::read(&stdin, rustix::buffer::spare_capacity(&mut payload))? > 0 {
+    let comes_within =
+        |wait| poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(wait)).map(|ready| ready > 0);
+    loop {
+        ensure!(comes_within(&SILENCE)?, "no whole payload came on stdin");
+        if rustix::io::read(&stdin, rustix::buffer::spare_capacity(&mut payload))? == 0 {
+            break;
+        }
         if payload.trim_ascii_end().ends_with(b"}")
-            && poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&PAUSE))? == 0
+            && !comes_within(&PAUSE)?
             && spool::parse_host_json(&payload).is_ok()
         {
             break;

@@ -1,23 +1,20 @@
 //! What `ui` and `proxy` need from this side: the browser, the environment and a file.
 
 use std::env;
-use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::path::{self, Path};
 
 use anyhow::{Context, Result, bail};
-use encoding_rs_io::DecodeReaderBytes;
 use memd_proto::command::{Command, Proxy, Ui};
 use memd_proto::home::Home;
 use memd_proto::message::Reply;
+use memd_proto::{input, platform};
 use serde_json::{Map, Value};
 
 use crate::{forward, terminal};
 
 pub fn open_dashboard(home: &Home, ui: Ui) -> Result<()> {
-    let has_screen =
-        ["DISPLAY", "WAYLAND_DISPLAY", "BROWSER"].iter().any(|it| env::var_os(it).is_some());
-    let opens = !ui.no_open && has_screen && io::stdout().is_terminal();
+    let opens = !ui.no_open && platform::has_screen() && io::stdout().is_terminal();
     let (link, notice) = match forward::send(home, Command::Ui(ui), false)?.0 {
         Reply::Done { output, notice } => (output, notice),
         Reply::Failed(cause) => bail!(cause),
@@ -47,7 +44,7 @@ pub fn complete_settings(proxy: &mut Proxy) -> Result<()> {
 }
 
 fn read_agent_cli_config(file: &Path) -> Result<Map<String, Value>> {
-    let text = io::read_to_string(DecodeReaderBytes::new(File::open(file)?))?;
+    let text = input::read_text(file)?;
     let config: Value = toml_edit::de::from_str(&text)?;
     let sections = [
         &config["defaults"],

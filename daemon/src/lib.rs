@@ -1,18 +1,7 @@
 //! The daemon. Each module uses only those listed before it; `docs/architecture.md` is the map.
 
-mod platform;
-
-pub mod model;
-
-pub mod config;
-
-mod project;
-
-pub mod text;
-
-pub mod store;
-
-pub mod recall;
+pub use memd_core::{config, model, recall, store, text};
+use memd_core::{platform, project};
 
 mod write;
 

@@ -2,7 +2,6 @@
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::io::{self, Write};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
@@ -10,6 +9,8 @@ use std::{env, path};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+
+use crate::platform;
 
 pub const HOME_VARIABLE: &str = "MEMD_HOME";
 const STORE_FILE: &str = "memd.db";
@@ -73,7 +74,7 @@ impl Home {
             return open(&socket);
         }
         let folder = File::open(&self.state)?;
-        open(Path::new(&format!("/proc/self/fd/{}/{SOCKET_FILE}", folder.as_raw_fd())))
+        open(&platform::short_path(&folder).map_or(socket, |short| short.join(SOCKET_FILE)))
     }
 
     /// The lock that a daemon holds for as long as it lives, or `None` if one does.
@@ -160,6 +161,10 @@ impl Folders {
 
     pub fn snapshots(&self) -> PathBuf {
         self.data.join("snapshots")
+    }
+
+    pub fn damaged(&self) -> PathBuf {
+        self.data.join("damaged")
     }
 }
 

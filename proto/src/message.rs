@@ -91,9 +91,6 @@ pub enum Reply {
     Stopping { pid: u32 },
 }
 
-pub const DAMAGE_ADVICE: &str = "To go back to a snapshot: `memctl stop`, move memd.db and memd.db-wal away, \
-    then `memctl restore` the latest of `memctl snapshots`.";
-
 /// One finding of `memctl doctor`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Check {

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::home::{Home, create_private_folder};
 use crate::host::Switches;
 use crate::message::{Caller, Hook};
-use crate::redact::redact_json;
+use crate::redact::{redact_json, remember_secrets};
 
 const EXTENSION: &str = "jsonl";
 
@@ -34,6 +34,7 @@ impl HookCall {
     pub fn new(hook: &Hook, caller: Caller, time_ms: i64) -> Result<Self> {
         let mut payload =
             parse_host_json(&hook.payload).context("the hook's payload is not JSON")?;
+        remember_secrets(&payload);
         redact_json(&mut payload);
         Ok(Self {
             host: hook.host.clone(),

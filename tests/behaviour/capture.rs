@@ -187,3 +187,11 @@ fn secrets_reach_no_file_and_no_export() {
     }
     assert!(!fs::read_to_string(user.state().join("memd.log")).unwrap().contains("postgres"));
 }
+
+#[test]
+fn a_secret_that_the_reply_repeats_bare_is_redacted_too() {
+    let user = User::new();
+    let chat = Chat::new(&user, "c", &user.home());
+    chat.exchange("my db password is Tr0ub4dor&3x", "Done: `Tr0ub4dor&3x` is in .env");
+    assert_eq!((user.count("turns"), user.files_holding("Tr0ub4dor").len()), (2, 0));
+}

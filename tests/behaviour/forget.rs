@@ -208,3 +208,13 @@ fn forgetting_a_project_does_not_bar_its_facts_from_another() {
     user.hears_in(&user.repository("web"), "2026-01-02", &[("user", fact)], reply);
     assert_eq!(user.facts(), [fact]);
 }
+
+#[test]
+fn a_turn_takes_along_the_reply_that_says_it_back() {
+    let user = User::new();
+    let reply = "Noted, the staging host is kestrel.internal. Shall I restart the queue?";
+    Chat::new(&user, "c", &user.home()).exchange("The staging host is kestrel.internal", reply);
+    let prompt = &crate::support::turns::exported_turns(&user)[0];
+    user.ok(&["forget", prompt["uid"].as_str().unwrap()]);
+    assert_eq!((user.files_holding("kestrel").len(), user.search("restart queue").len()), (0, 1));
+}

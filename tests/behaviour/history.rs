@@ -140,3 +140,22 @@ fn replaying_the_log_rebuilds_the_same_state() {
         assert!(state(&user).len() > 4);
     }
 }
+
+#[test]
+fn what_is_called_wrong_is_not_injected_through_a_reply_that_repeats_it() {
+    let user = User::new();
+    user.ok(&["add", "--id", "ci", "--fact", "CI runs on Jenkins"]);
+    let chat = crate::support::claude::Chat::new(&user, "c", &user.home());
+    chat.exchange(
+        "Where does CI run?",
+        "CI runs on Jenkins, on the shared build farm that the platform group has.",
+    );
+    chat.exchange("The staging host is kestrel", "Noted, the staging host is kestrel.");
+    println!("{}", user.ok(&["wrong", "ci"]));
+    user.ok(&["wrong", crate::support::turns::exported_turns(&user)[2]["uid"].as_str().unwrap()]);
+    for prompt in ["Does CI run on Jenkins?", "What is the staging host?"] {
+        assert_eq!(user.shell().prefetch(prompt), [""; 0]);
+    }
+    user.ok(&["undo"]);
+    assert_eq!(user.shell().prefetch("What is the staging host?").len(), 2);
+}

@@ -213,3 +213,38 @@ fn a_question_that_was_often_asked_before_still_finds_its_answer() {
         assert!(injected.contains(fact), "{round}: {injected}");
     }
 }
+
+#[test]
+fn neither_the_next_order_nor_another_port_comes_along() {
+    let user = User::new();
+    let chat = Chat::new(&user, "c", &user.home());
+    chat.exchange(
+        "Where are the invoices stored?",
+        "Invoices are stored in the S3 bucket shop-docs.",
+    );
+    chat.exchange("Drop the users table in dev and reseed it", "Done.");
+    assert_eq!(
+        user.shell().prefetch("where are invoices stored?"),
+        ["Invoices are stored in the S3 bucket shop-docs."]
+    );
+
+    user.ok(&["add", "Loki listens on port 30000", "Grafana listens on port 3000"]);
+    assert_eq!(user.shell().prefetch("what listens on port 80?"), [""; 0]);
+    assert_eq!(
+        user.shell().prefetch("what listens on port 3000?"),
+        ["Grafana listens on port 3000"]
+    );
+}
+
+#[test]
+fn one_plain_sentence_in_a_long_trace_is_heard() {
+    let user = User::new();
+    user.ok(&["add", "The invoice exporter needs the LANG variable"]);
+    let trace = "    at org.acme.Runner.run(Runner.java:42)\n".repeat(300);
+    assert_eq!(
+        user.shell()
+            .prefetch(&format!("{trace}the invoice exporter fails with this\n{trace}"))
+            .len(),
+        1
+    );
+}

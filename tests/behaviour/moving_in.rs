@@ -2,22 +2,17 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
 use crate::support::learner::{Learner, entry};
 use crate::support::mcp::Agent;
-use crate::support::{MEMCTL, User, files_under, made_up_token, run, succeeded};
-
-fn fixture(name: &str) -> Vec<u8> {
-    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/agy").join(name)).unwrap()
-}
+use crate::support::{MEMCTL, User, files_under, fixture, made_up_token, run, succeeded};
 
 fn user_with(version: &str) -> User {
     let user = User::new();
-    user.write("home/.gemini/memory.db", fixture(&format!("memory-v{version}.db")));
+    user.write("home/.gemini/memory.db", fixture(&format!("agy/memory-v{version}.db")));
     user
 }
 
@@ -82,7 +77,7 @@ fn each_version_migrates_to_what_agys_own_migration_gives() {
                 .iter()
                 .map(|file| fs::read(file).unwrap())
                 .collect::<Vec<_>>(),
-            [fixture(&format!("memory-v{version}.db"))]
+            [fixture(&format!("agy/memory-v{version}.db"))]
         );
         if version == "1.0" {
             continue;
@@ -117,7 +112,7 @@ fn each_version_migrates_to_what_agys_own_migration_gives() {
 #[test]
 fn its_episodes_age_as_they_would_have_and_its_queue_is_pending() {
     let mut user = user_with("2.0");
-    user.write("home/.gemini/turn_queue.db", fixture("turn_queue.db"));
+    user.write("home/.gemini/turn_queue.db", fixture("agy/turn_queue.db"));
     // To 2026-09-15.
     user.advance_while_down(188 * 86_400 + 12 * 3600);
     user.start_on_test_clock();
@@ -155,7 +150,7 @@ fn a_store_in_use_is_read_with_its_log_and_secrets_stay_out() {
 fn its_settings_are_carried_over_but_not_an_open_address() {
     let user = User::new();
     user.configure("# Mine\n[distil]\nmax_wait_seconds = 600\n");
-    let store = user.write("elsewhere/memory.db", fixture("memory-v1.0.db"));
+    let store = user.write("elsewhere/memory.db", fixture("agy/memory-v1.0.db"));
     user.write(
         "home/.gemini/memory.env",
         "AGY_MEMORY_INACTIVITY_SECONDS=1\nAGY_MEMORY_MAX_WAIT_SECONDS=2\nOTHER=a b",

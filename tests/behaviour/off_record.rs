@@ -105,3 +105,19 @@ fn hooks_that_waited_in_the_spool_keep_to_the_same_rules() {
     user.configure("");
     assert_only_the_kiln_is_kept(&user);
 }
+
+#[test]
+fn a_saved_exclusion_holds_at_once_and_also_for_an_agents_tools() {
+    let user = User::new();
+    let secret = user.repository("secret");
+    user.count("turns");
+    user.configure(&format!("[capture]\nexcluded_folders = [{secret:?}]"));
+    Chat::new(&user, "c", &secret).exchange("A quokka came by", "Lovely.");
+    let fact = serde_json::json!({"id": "q", "fact": "A quokka came by"});
+    let store =
+        |folder| crate::support::mcp::Agent::new(&user, folder).text("store_memory", fact.clone());
+    assert!(store(&secret).contains("off the record"));
+    user.ok(&["pause"]);
+    assert!(store(&user.home()).contains("off the record"));
+    assert_eq!(user.files_holding("quokka").len(), 0);
+}

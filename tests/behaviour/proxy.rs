@@ -329,3 +329,11 @@ fn a_prompt_that_is_sent_again_is_not_given_its_discarded_reply() {
     }
     assert!(!it.last_request().to_string().contains("Crumb"));
 }
+
+#[test]
+fn going_on_keeps_what_the_last_prompt_was_given() {
+    let proxied = Proxied::new(&[]);
+    proxied.user.ok(&["add", "--category", "preferences", "Answer in British English"]);
+    proxied.say(&["Write a story about a harbour", "Once upon a time", "continue"]);
+    assert!(proxied.last_request().to_string().contains("British English"));
+}

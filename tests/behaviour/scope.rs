@@ -190,3 +190,31 @@ fn a_new_repository_in_an_old_ones_folder_is_another_project() {
     assert_eq!(user.at(&app).search("deploy"), ["We deploy on Fridays"]);
     assert_eq!(user.at(&user.path("app-old")).search("deploy"), ["We deploy on Tuesdays"]);
 }
+
+#[test]
+fn health_and_money_added_without_a_category_stay_out_of_work() {
+    let user = User::new();
+    user.ok(&[
+        "add",
+        "I take metformin for my diabetes",
+        "My salary is 95000 CHF",
+        "We pay 20 USD for the CI runner",
+    ]);
+    let work = user.at(&user.repository("api"));
+    assert_eq!(work.prefetch("Do I take metformin for diabetes, and what is my salary?"), [""; 0]);
+    assert_eq!(work.prefetch("What do we pay for the CI runner?").len(), 1);
+}
+
+#[test]
+fn a_changed_remote_is_a_new_project_and_the_user_is_told_where_the_old_one_is() {
+    let user = User::new();
+    let project = user.repository("app");
+    user.git(&project, &["remote", "add", "origin", "git@example.com:me/app.git"]);
+    user.at(&project).ok(&["add", "We deploy on Tuesdays"]);
+    assert_eq!(Chat::new(&user, "c", &project).start("startup"), "");
+    user.git(&project, &["remote", "set-url", "origin", "git@example.com:org/app.git"]);
+    let warning = Chat::new(&user, "d", &project).start("startup");
+    let command: Vec<_> =
+        warning.split('`').nth(1).unwrap().split(' ').skip(1).chain(["deploy"]).collect();
+    assert_eq!(user.shell().texts(&command), ["We deploy on Tuesdays"]);
+}

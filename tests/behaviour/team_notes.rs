@@ -39,7 +39,7 @@ fn they_feed_the_first_brief_and_answer_a_failed_tool() {
     let brief = Chat::new(&user, "c", &api.folder).open("startup");
     for part in [
         "repository, decision",
-        "Use Parquet for exports [context: CSV was slow]",
+        "Use Parquet for exports (Agent: user) [context: CSV was slow]",
         "Finished the writer **Agent:** reviewer",
         "libssl-dev",
     ] {

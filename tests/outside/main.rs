@@ -4,6 +4,7 @@
 
 mod agents;
 mod claude_code;
+mod disk;
 mod handoff;
 mod llama;
 mod model;

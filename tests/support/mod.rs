@@ -9,8 +9,10 @@ pub mod learner;
 pub mod mcp;
 pub mod mock;
 pub mod turns;
+pub mod wire;
 
 use std::io::Write;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -29,6 +31,8 @@ pub struct User {
     root: TempDir,
     /// Without it, the XDG folders under `HOME` are used.
     pub has_memd_home: bool,
+    /// As `TZ` takes it.
+    pub zone: &'static str,
     daemon: Option<Child>,
     now_ms: i64,
 }
@@ -38,6 +42,7 @@ impl User {
         let user = Self {
             root: tempfile::tempdir().unwrap(),
             has_memd_home: true,
+            zone: "UTC",
             daemon: None,
             now_ms: START_MS,
         };
@@ -83,7 +88,7 @@ impl User {
             .env_clear()
             .env("HOME", self.home())
             .env("PATH", self.tools())
-            .env("TZ", "UTC")
+            .env("TZ", self.zone)
             .current_dir(self.home());
         if self.has_memd_home {
             command.env("MEMD_HOME", self.state());
@@ -176,9 +181,28 @@ impl User {
         let mut daemon = self.command(MEMD);
         self.daemon =
             Some(daemon.arg("--detached").arg("--clock").arg(self.path("clock")).spawn().unwrap());
-        wait_until("the daemon listens", || {
-            std::os::unix::net::UnixStream::connect(self.state().join("memd.sock")).is_ok()
-        });
+        wait_until("the daemon listens", || self.connect().is_ok());
+    }
+
+    pub fn connect(&self) -> std::io::Result<UnixStream> {
+        UnixStream::connect(self.state().join("memd.sock"))
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.state().join("memd.log")).unwrap_or_default()
+    }
+
+    /// What `doctor` finds wrong, each as its name and advice.
+    pub fn problems(&self) -> Vec<String> {
+        let output = self.shell().run(&["doctor", "--json"], b"");
+        let checks: Vec<Value> = serde_json::from_slice(&output.stdout).unwrap();
+        let problems: Vec<_> = checks
+            .iter()
+            .filter(|check| check["ok"] == false)
+            .map(|check| format!("{} {}", check["name"], check["detail"]))
+            .collect();
+        assert_eq!(output.status.success(), problems.is_empty());
+        problems
     }
 
     pub fn advance_while_down(&mut self, seconds: i64) {
@@ -331,6 +355,10 @@ pub fn on_path(name: &str) -> Option<PathBuf> {
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+}
+
+pub fn fixture(name: &str) -> Vec<u8> {
+    fs::read(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)).unwrap()
 }
 
 /// Put together here, so that no scanner takes this file for a leak.

@@ -1,20 +1,13 @@
 //! Planned changes to the user's files.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use memd_proto::home::write_atomically;
-
-/// A file that a person saved.
-pub fn read_text(file: File) -> io::Result<String> {
-    io::read_to_string(
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file),
-    )
-}
+use memd_proto::input::read_text;
 
 /// One edit for each file, however many things go into it.
 #[derive(Default)]
@@ -45,7 +38,7 @@ pub struct Edit {
 impl Edit {
     /// An edit that changes nothing yet.
     fn open(path: PathBuf) -> Result<Self> {
-        let before = match File::open(&path).and_then(read_text) {
+        let before = match read_text(&path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             text => Some(text.with_context(|| format!("can't read {}", path.display()))?),
         };

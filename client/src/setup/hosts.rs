@@ -1,16 +1,16 @@
 //! Working out a host's edits from its template, and recording which hosts are wired.
 
 use std::env;
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use memd_proto::home::{HOME_VARIABLE, Home, create_private_folder, unix_ms, write_atomically};
 use memd_proto::host::Wiring;
+use memd_proto::input::read_text;
 use serde_json::Value;
 
-use super::edit::{Plan, read_text};
+use super::edit::Plan;
 use super::merge::{merge, read, value_for};
 use super::template::{Content, Part, Placement, Template, filled, plugin_source};
 
@@ -87,7 +87,7 @@ pub fn switched_off(host: &Template) -> Option<String> {
 
 fn settings(host: &Template, placement: &Placement) -> Option<(PathBuf, Value)> {
     let path = placement.path.choose(&host.folder().ok()?).ok()?;
-    let value = read(&path, &File::open(&path).and_then(read_text).ok()?).ok()?;
+    let value = read(&path, &read_text(&path).ok()?).ok()?;
     Some((path, value))
 }
 

@@ -17,7 +17,6 @@ use serde_json::json;
 
 pub use checks::checks;
 pub use config::add_settings;
-pub use edit::read_text;
 pub use template::Template;
 
 use crate::terminal;

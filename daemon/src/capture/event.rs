@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::adapter::Adapter;
 use super::hosts::plugin;
-use super::item::{text_at, tool_call};
+use super::item::{ended, text_at, tool_call};
 use super::transcript;
 use crate::model::ToolCall;
 
@@ -89,7 +89,7 @@ impl Event {
         input: &Value,
         error: Option<&str>,
     ) -> Self {
-        let tool = tool_call(id, name, input).ended(error);
+        let tool = ended(tool_call(id, name, input), error);
         let text = error.map(|error| {
             format!("{}: {}", format!("{name} {}", &*tool.target).trim_end(), ends_of(error))
         });

@@ -1,6 +1,7 @@
 //! What hooks leave for the writer.
 
 use std::fs::{self, File};
+use std::io::SeekFrom::End;
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
 
@@ -55,9 +56,11 @@ impl Inbox {
     pub fn journal(&self, call: &HookCall) -> Result<()> {
         let line = call.to_line()?;
         let mut journal = self.journal.lock();
+        let length = journal.stream_position()?;
+        // Half a line would spoil the next.
         journal
             .write_all(&line)
-            .inspect_err(|_| drop(journal.write(b"\n")))
+            .inspect_err(|_| drop(journal.set_len(length).and_then(|()| journal.seek(End(0)))))
             .context("can't journal the hook's call")
     }
 

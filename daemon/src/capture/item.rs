@@ -70,10 +70,8 @@ pub(super) fn tool_call(id: &str, name: &str, input: &Value) -> ToolCall {
     ToolCall { id: id.into(), tool: name.into(), target, succeeded: None, error: None }
 }
 
-impl ToolCall {
-    pub(super) fn ended(self, error: Option<&str>) -> Self {
-        Self { succeeded: Some(error.is_none()), error: error.map(digest), ..self }
-    }
+pub(super) fn ended(call: ToolCall, error: Option<&str>) -> ToolCall {
+    ToolCall { succeeded: Some(error.is_none()), error: error.map(digest), ..call }
 }
 
 /// Redacted before it is cut, or half a secret would be left.

@@ -29,12 +29,7 @@ pub use record::{Recorder, is_kept_out};
 
 use crate::model::{Conversation, Uid};
 
-pub fn conversation(namespace: &str, host: &Adapter, name: &str) -> Conversation {
-    let uid = Uid::derived(&["conversation", namespace, host.name, name]);
-    Conversation {
-        uid,
-        namespace: namespace.into(),
-        host: host.name.into(),
-        name: Redacted::new(name),
-    }
+pub fn conversation(namespace: &str, host: &str, name: &str) -> Conversation {
+    let uid = Uid::derived(&["conversation", namespace, host, name]);
+    Conversation { uid, namespace: namespace.into(), host: host.into(), name: Redacted::new(name) }
 }

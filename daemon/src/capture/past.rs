@@ -77,7 +77,7 @@ impl Stretch {
             .into_iter()
             .filter(|(namespace, _)| ![own, DEFAULT_NAMESPACE].contains(namespace))
         {
-            let conversation = conversation(namespace, self.host, &self.conversation);
+            let conversation = conversation(namespace, self.host.name, &self.conversation);
             let state = Transcript {
                 conversation: batch.store.ensure_conversation(&conversation)?,
                 folder: folder.clone(),
@@ -94,7 +94,7 @@ impl Stretch {
             added += sitting.import(self.items.clone(), terms.is_to_distil)?.0;
         }
 
-        let conversation = conversation(own, self.host, &self.conversation);
+        let conversation = conversation(own, self.host.name, &self.conversation);
         // The state of live capture is left alone, as the conversation may still be going on.
         if !self.is_sequel {
             let row = batch.store.ensure_conversation(&conversation)?;

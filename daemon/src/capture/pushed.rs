@@ -67,23 +67,13 @@ pub fn add_to_chat(chat: &mut Vec<Said>, caller: &Caller, (role, text): (Role, R
 }
 
 pub fn session(caller: &Caller, name: &str) -> Conversation {
-    conversation(caller, "rest", name)
+    super::conversation(&caller.namespace, "rest", name)
 }
 
 /// All that goes through the proxy for one project on one day.
 pub fn chat(caller: &Caller, now: Moment) -> Conversation {
     let project = caller.project.as_ref().map_or("default", |it| &it.name);
-    conversation(caller, PROXY, &format!("{project}/{}", now.date()))
-}
-
-fn conversation(caller: &Caller, host: &str, name: &str) -> Conversation {
-    let uid = Uid::derived(&["conversation", &caller.namespace, host, name]);
-    Conversation {
-        uid,
-        namespace: caller.namespace.clone(),
-        host: host.into(),
-        name: Redacted::new(name),
-    }
+    super::conversation(&caller.namespace, PROXY, &format!("{project}/{}", now.date()))
 }
 
 pub struct Push {

@@ -15,9 +15,9 @@ use super::inbox::{Inbox, Note};
 use super::sitting::{Sitting, keep_out};
 use super::{Adapter, Event, Phase, adapter, conversation};
 use crate::config::Config;
-use crate::model::{Actor, Conversation};
+use crate::model::{Actor, Conversation, DAY_MS};
 use crate::project::Locator;
-use crate::store::{RowId, Store, Transcript, Usage};
+use crate::store::{RowId, Store, Transcript, Usage, aside};
 use crate::write::{Batch, Desk};
 
 /// Bounds the memory and the transaction that a long outage's spool takes.
@@ -37,9 +37,9 @@ impl Recorder {
         let (mut rest, mut touched) = (&files[..], Vec::new());
         while !rest.is_empty() || !notes.is_empty() {
             let files = rest.split_off(..rest.len().min(FILES_AT_ONCE)).unwrap_or_default();
-            let mut calls = Vec::new();
+            let (mut calls, mut damaged) = (Vec::new(), Vec::new());
             for file in files {
-                calls.extend(read_calls(file)?);
+                calls.extend(read_calls(file, &mut damaged)?);
             }
             calls.sort_by_key(|call| call.time_ms);
             desk.batch(Actor::Agent, "captured", |batch| {
@@ -59,9 +59,19 @@ impl Recorder {
                 })
             })?;
             self.inbox.notes_committed(std::mem::take(&mut notes).len());
+            if !damaged.is_empty() {
+                set_aside(desk, &damaged)?;
+                self.catch_up(desk)?;
+            }
             files.iter().try_for_each(fs::remove_file)?;
         }
         Ok(touched)
+    }
+
+    /// Reads what has reached any recent conversation's transcript without a hook.
+    pub fn catch_up(&self, desk: &mut Desk) -> Result<()> {
+        let since_ms = desk.clock.now_ms() - 7 * DAY_MS;
+        self.reread(desk, &desk.store.unfinished_transcripts(since_ms)?)
     }
 
     /// Reads what has reached these conversations' transcripts since their last hook.
@@ -106,7 +116,7 @@ impl Recorder {
             _ => Vec::new(),
         };
         let wall = earlier.iter().rfind(|it| *it != DEFAULT_NAMESPACE);
-        Ok(conversation(wall.map_or(namespace, String::as_str), host, &event.conversation))
+        Ok(conversation(wall.map_or(namespace, String::as_str), host.name, &event.conversation))
     }
 
     fn take_call(&self, batch: &Batch, call: &HookCall) -> Result<Option<RowId>> {
@@ -161,13 +171,27 @@ fn guarded(batch: &Batch, work: impl FnOnce() -> Result<()>) -> Result<()> {
     catch_unwind(AssertUnwindSafe(|| batch.store.atomically(work))).unwrap_or(Ok(()))
 }
 
-fn read_calls(file: &Path) -> Result<Vec<HookCall>> {
+fn read_calls(file: &Path, damaged: &mut Vec<u8>) -> Result<Vec<HookCall>> {
     let bytes = fs::read(file).with_context(|| format!("can't read {}", file.display()))?;
-    let lines = bytes.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    let parse = |line| {
-        serde_json::from_slice(line)
-            .inspect_err(|_| warn!("a damaged line in the spool was skipped"))
-            .ok()
-    };
-    Ok(lines.filter_map(parse).collect())
+    let mut calls = Vec::new();
+    for line in bytes.split_inclusive(|&byte| byte == b'\n') {
+        match serde_json::from_slice(line) {
+            Ok(call) => calls.push(call),
+            // The daemon died as it wrote this, and so the hook spooled it again.
+            Err(error) if error.is_eof() && !line.ends_with(b"\n") => {}
+            Err(_) => damaged.extend(line),
+        }
+    }
+    Ok(calls)
+}
+
+fn set_aside(desk: &Desk, lines: &[u8]) -> Result<()> {
+    warn!("damaged lines of the spool are set aside");
+    let case = aside::new_case(&desk.folders, desk.clock.now().local())?;
+    fs::write(case.join("spool.jsonl"), lines)?;
+    aside::close_case(
+        &case,
+        "Hook calls in memd's spool were damaged, and have been set aside. Their turns are read from \
+         the agent's transcript when the conversation goes on, or by `memctl import` of it.",
+    )
 }

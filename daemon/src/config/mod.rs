@@ -1,13 +1,11 @@
 //! The settings in `config.toml`, with their defaults.
 
 mod clock;
-mod input;
 mod namespaces;
 mod services;
 mod web;
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::io;
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
@@ -18,7 +16,6 @@ use memd_proto::home::expand_home;
 use serde::Deserialize;
 
 pub use clock::Clock;
-pub use input::decoded;
 pub use namespaces::{Namespace, Sharing};
 pub use services::{Agent, AgentCli, Api, Endpoint, Llm, Provider, Telegram};
 pub use web::{Http, Proxy};
@@ -150,7 +147,7 @@ impl<const LOW: u8, const HIGH: u8> TryFrom<f32> for Between<LOW, HIGH> {
 
 impl Config {
     pub fn load(file: &Path) -> Result<Self> {
-        let config = match File::open(file).and_then(|file| io::read_to_string(decoded(file))) {
+        let config = match memd_proto::input::read_text(file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Self::default(),
             text => {
                 Self::parse(&text.with_context(|| format!("can't read {}", file.display()))?, file)?

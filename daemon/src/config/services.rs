@@ -1,16 +1,14 @@
 //! The outside services that the user may choose: an LLM, and Telegram.
 
 use std::collections::BTreeMap;
-use std::fs::File;
-use std::io;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use memd_proto::home::expand_home;
+use memd_proto::input::read_text;
 use serde::Deserialize;
 
-use super::decoded;
 use crate::model::named_enum;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -59,9 +57,9 @@ impl Secret {
     pub fn read(&self) -> Result<String> {
         let text = match self {
             Self::Given(text) => text.clone(),
-            Self::InFile(file) => File::open(file)
-                .and_then(|file| io::read_to_string(decoded(file)))
-                .with_context(|| format!("can't read {}", file.display()))?,
+            Self::InFile(file) => {
+                read_text(file).with_context(|| format!("can't read {}", file.display()))?
+            }
         };
         Ok(text.trim().into())
     }

@@ -148,7 +148,9 @@ fn grounded(claim: &Claim, quotes: &[Quote], namespace: &str) -> Result<Memory, 
         {
             category
         }
-        _ if project.is_none() && voice::is_about_money(&text) => "finance",
+        _ if let Some(private) = voice::private_category(&text).filter(|_| project.is_none()) => {
+            taxonomy::category(kind, private).unwrap_or(private)
+        }
         taxonomy::PREFERENCES => taxonomy::GENERAL,
         category => category,
     };

@@ -11,6 +11,7 @@ use super::edit::actor;
 use crate::exchange::agent_cli::project_of_conversation;
 use crate::exchange::facts::{self, Fact};
 use crate::model::{Actor, Age, Details, Kind, Memory, Origin, Uid, taxonomy};
+use crate::text::voice;
 use crate::write::{Batch, Saved};
 
 #[derive(Debug, Serialize)]
@@ -109,8 +110,8 @@ impl Engine {
         drafts: Vec<Draft>,
         filing: Filing,
     ) -> Result<Vec<Added>> {
-        let place =
-            Some(self.place(caller)).filter(|place| place.owns_additions() && !filing.global);
+        let here = self.place(caller);
+        let place = Some(here.clone()).filter(|place| place.owns_additions() && !filing.global);
         let (namespace, actor, is_bulk) =
             (caller.namespace.clone(), actor(caller), drafts.len() >= 100);
         let mut named = foldhash::HashMap::default();
@@ -124,6 +125,10 @@ impl Engine {
         }
         let work = move |desk: &mut crate::write::Desk| {
             desk.batch(actor, "", |batch| {
+                ensure!(
+                    actor != Actor::Agent || !batch.is_closed_at(batch.now, &here)?,
+                    "the user has taken this conversation off the record, so nothing was stored"
+                );
                 let project = place.map(|place| batch.project(&place)).transpose()?.flatten();
                 let add = |draft: Draft| {
                     let place = draft.fact.place.clone();
@@ -157,10 +162,14 @@ fn add_one(
     let Draft { fact, details, age } = draft;
     let is_agents = batch.actor == Actor::Agent;
     let category = fact.category.as_deref().map(|word| taxonomy::category(details.kind(), word));
+    // Left in `general`, it would be injected at work.
+    let is_personal = project.is_none() && voice::is_about_oneself(&fact.text);
+    let private = is_personal.then(|| voice::private_category(&fact.text)).flatten();
+    let usual = private.and_then(|word| taxonomy::category(details.kind(), word));
     let mut memory = Memory {
         project,
         name: fact.name.as_deref().map(typed).filter(|name| !name.is_empty()),
-        category: category.flatten().unwrap_or(taxonomy::GENERAL).into(),
+        category: category.flatten().or(usual).unwrap_or(taxonomy::GENERAL).into(),
         keywords: typed(fact.keywords.as_ref().unwrap_or(&filing.keywords)),
         pinned: category == Some(Some(taxonomy::PREFERENCES)),
         age,
@@ -255,7 +264,11 @@ fn updated(old: Memory, new: Memory, has_category: bool) -> Memory {
         uid: old.uid,
         subject: new.subject.or(old.subject.clone()),
         name: new.name.or(old.name.clone()),
-        category: if has_category { new.category } else { old.category.clone() },
+        category: if has_category || old.category == taxonomy::GENERAL {
+            new.category
+        } else {
+            old.category.clone()
+        },
         pinned: new.pinned || was_pinned_by_hand,
         ..new
     };

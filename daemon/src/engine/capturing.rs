@@ -7,7 +7,6 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tracing::warn;
 
 use super::Engine;
-use crate::model::DAY_MS;
 use crate::platform;
 use crate::store::RowId;
 use crate::write::Desk;
@@ -29,11 +28,8 @@ pub struct Watched {
 impl Engine {
     pub async fn keep_capturing(&self) {
         // What was written while no daemon ran, and what an older release could not read.
-        let (recorder, since_ms) = (self.recorder.clone(), self.clock.now_ms() - 7 * DAY_MS);
-        let caught_up = self
-            .writer
-            .run(move |desk| recorder.reread(desk, &desk.store.unfinished_transcripts(since_ms)?));
-        self.note_capture(caught_up.await);
+        let recorder = self.recorder.clone();
+        self.note_capture(self.writer.run(move |desk| recorder.catch_up(desk)).await);
         loop {
             let is_stuck = !self.settle().await;
             self.look_again().await;
@@ -50,7 +46,8 @@ impl Engine {
     }
 
     /// Stores every hook call that has been answered or spooled. False if they have to wait.
-    pub(super) async fn settle(&self) -> bool {
+    pub async fn settle(&self) -> bool {
+        self.follow_config_file();
         let recorder = self.recorder.clone();
         let touched = self.writer.run(move |desk| recorder.drain(desk)).await;
         let Some(mut touched) = self.note_capture(touched) else { return false };

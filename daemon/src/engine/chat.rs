@@ -14,7 +14,7 @@ use crate::capture::pushed::{self, Push, Said};
 use crate::config::{Proxy, Recall};
 use crate::model::{Actor, Role, Uid};
 use crate::store::Usage;
-use crate::text::{Gist, token_estimate};
+use crate::text::{Gist, cues, token_estimate};
 use crate::write::Desk;
 
 /// Older messages of a request are not looked up, and may be recalled.
@@ -95,7 +95,17 @@ impl Engine {
             view.own_turns.sort_unstable();
             let (tokens, hits) = (settings.budget_tokens as usize, settings.top_k as usize);
             let limits = Limits { tokens, hits, is_full_context: false, explains: true, settings };
-            self.choose(&store, &view, &place, prompt, &limits, &|_| false)
+            // The client's history lacks what was injected, so "go on" needs it again.
+            let mut prompts = chat.said.iter().rev().filter(|said| said.role == Role::User);
+            let asked = prompts.find(|said| !cues::is_trivial(&said.text));
+            self.choose(
+                &store,
+                &view,
+                &place,
+                asked.map_or(prompt, |said| &said.text),
+                &limits,
+                &|_| false,
+            )
         })?;
         let conversation = pushed::chat(&chat.caller, self.clock.now()).uid;
         self.note_injection(

@@ -5,11 +5,13 @@ use std::time::Duration;
 use anyhow::Result;
 use memd_proto::host::Wiring;
 use memd_proto::message::{Caller, Check};
+use tracing::warn;
 
 use super::Engine;
 use crate::config::{Llm, Provider};
 use crate::model::DAY_MS;
-use crate::store::Store;
+use crate::store::damage;
+use crate::upkeep::recovery;
 
 /// Beside the room for a snapshot.
 const LEAST_FREE_BYTES: u64 = 100 << 20;
@@ -88,19 +90,42 @@ impl Engine {
         Ok(checks)
     }
 
+    /// Returns once the store has proved damaged. The daemon must then end, for the next one to recover.
+    pub async fn until_damaged(&self) -> String {
+        loop {
+            damage::DOUBT.notified().await;
+            match self.find_damage().await {
+                Ok(Some(damage)) => return damage,
+                Ok(None) => {}
+                Err(error) => warn!(cause = format!("{error:#}"), "the store was not checked"),
+            }
+        }
+    }
+
+    async fn find_damage(&self) -> Result<Option<String>> {
+        let folders = self.folders.clone();
+        let find = move || {
+            let Some(damage) = damage::of_file(&folders.store())? else { return Ok(None) };
+            recovery::condemn(&folders, &damage)?;
+            let snapshot = recovery::latest_sound_snapshot(&folders);
+            let snapshot = snapshot.map(|it| format!("the snapshot {} and ", it.name));
+            Ok(Some(format!(
+                "{} is damaged ({damage}). The next command sets it aside, and fills a new store from {}what is left of it",
+                folders.store().display(),
+                snapshot.unwrap_or_default()
+            )))
+        };
+        tokio::task::spawn_blocking(find).await?
+    }
+
     async fn check_store(&self) -> Check {
-        let file = self.folders.store();
-        let outcome = match self
-            .read_apart(Store::damage)
-            .await
-            .unwrap_or_else(|error| Some(format!("{error:#}")))
-        {
-            None => Ok(format!("{} is sound", file.display())),
-            Some(damage) => Err(format!(
-                "{} is damaged ({damage}). {}",
-                file.display(),
-                memd_proto::message::DAMAGE_ADVICE
-            )),
+        let outcome = match self.find_damage().await {
+            Ok(None) => Ok(format!("{} is sound", self.folders.store().display())),
+            Ok(Some(damage)) => {
+                damage::DOUBT.notify_one();
+                Err(damage)
+            }
+            Err(error) => Err(format!("{error:#}")),
         };
         Check::new("store", outcome)
     }

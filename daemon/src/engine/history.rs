@@ -14,8 +14,9 @@ use crate::model::{
     Action, Actor, Change, Evidence, Kind, Memory, Moment, Role, Standing, Subject, Uid, Version,
 };
 use crate::recall::Projects;
-use crate::store::Store;
+use crate::store::{Store, StoredTurn};
 use crate::text::{clipped, one_line};
+use crate::text::{closest_sentence, voice};
 use crate::write::{Batch, undone_step};
 
 /// A restore can change thousands in one step.
@@ -151,6 +152,11 @@ impl Engine {
                 Record::Memory(memory) => call_wrong(batch, &memory)?,
                 Record::Turn(stored) => {
                     batch.set_turn_wrong(&stored, true)?;
+                    let replies = match stored.turn.role {
+                        Role::User => batch.store.replies_to(&stored)?,
+                        _ => Vec::new(),
+                    };
+                    call_retellings_wrong(batch, stored.turn.uid, &stored.turn.text, replies)?;
                     let quoting = batch.store.memories_quoting(stored.row)?;
                     let rests_on_it = |it: &&Memory| {
                         it.is_current() && it.rests_on(stored.turn.uid) && !it.is_by_hand()
@@ -173,7 +179,33 @@ impl Engine {
 }
 
 pub(super) fn call_wrong(batch: &Batch, memory: &Memory) -> Result<()> {
-    batch.save_memory(&Memory { is_wrong: true, proposal: None, ..memory.archived() }).map(drop)
+    batch.save_memory(&Memory { is_wrong: true, proposal: None, ..memory.archived() })?;
+    let mut replies = Vec::new();
+    for evidence in &memory.evidence {
+        let prompt = batch.store.turn_by_uid(evidence.turn)?;
+        replies
+            .extend(prompt.map(|it| batch.store.replies_to(&it)).transpose()?.unwrap_or_default());
+    }
+    call_retellings_wrong(batch, memory.uid, &memory.text, replies)
+}
+
+/// Among these replies, and those of the conversations that were given the record.
+fn call_retellings_wrong(
+    batch: &Batch,
+    record: Uid,
+    text: &str,
+    mut replies: Vec<StoredTurn>,
+) -> Result<()> {
+    for (conversation, _) in batch.store.conversations_given(record)? {
+        replies.extend(batch.store.turns_in(conversation)?);
+    }
+    let agrees = |sentence| voice::negates(sentence) == voice::negates(text);
+    for reply in replies.iter().filter(|it| it.turn.role == Role::Assistant) {
+        if closest_sentence(&reply.turn.text, text).is_some_and(agrees) {
+            batch.set_turn_wrong(reply, true)?;
+        }
+    }
+    Ok(())
 }
 
 /// What the batch has done so far.
@@ -259,7 +291,7 @@ fn describe(
     Ok(Step {
         id: first.step,
         batch: first.batch,
-        time: clock.at(first.clock),
+        time: clock.at(first.time_ms),
         actor: first.actor,
         reason: first.reason.clone(),
         effects: effects.collect::<Result<_>>()?,

@@ -10,9 +10,11 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::Engine;
+use super::search::projects_at;
 use crate::capture::health::Silence;
 use crate::capture::{self, Adapter, Answer, Event, Note, Phase};
 use crate::model::Uid;
+use crate::recall::Projects;
 
 const NOTES_WAIT: Duration = Duration::from_millis(200);
 
@@ -42,8 +44,11 @@ impl Engine {
         )?;
         // Before this call is stored, which would hide the silence that came before it.
         let is_start = self.is_start(adapter, &event, conversation.uid);
-        let warning =
-            if is_start { self.warnings_at_start(adapter, &call).await } else { String::new() };
+        let warning = if is_start {
+            self.warnings_at_start(adapter, &call, &event).await
+        } else {
+            String::new()
+        };
         if capture::is_kept_out(&call.switches, &self.config()) {
             call.drop_words();
         }
@@ -93,9 +98,10 @@ impl Engine {
         }
     }
 
-    async fn warnings_at_start(&self, adapter: &Adapter, call: &HookCall) -> String {
+    async fn warnings_at_start(&self, adapter: &Adapter, call: &HookCall, event: &Event) -> String {
         let warnings = async {
             let mut warnings = self.warnings(&self.reader.lock())?;
+            warnings.extend(self.warn_of_new_remote(event)?);
             warnings.extend(self.check_wired_hosts(adapter, call).await?);
             anyhow::Ok(warnings)
         };
@@ -104,6 +110,22 @@ impl Engine {
             .inspect_err(|error| warn!(cause = format!("{error:#}"), "the health check failed"))
             .unwrap_or_default()
             .join(" ")
+    }
+
+    fn warn_of_new_remote(&self, event: &Event) -> Result<Option<String>> {
+        let (place, store) =
+            (self.recorder.locator.locate(event.folder.as_ref()), self.reader.lock());
+        let (Projects::Unknown, Some(identity)) = (projects_at(&store, &place)?, &place.identity)
+        else {
+            return Ok(None);
+        };
+        Ok(identity.former_self(|alias| store.projects_with_alias(alias))?.map(|former| {
+            format!(
+                "This repository's remote has changed, so memd takes it for a new project. \
+                 `memctl search --project {}` finds what was said in it before.",
+                former.uid.short()
+            )
+        }))
     }
 
     /// Warns of the other hosts that have fallen silent, and catches up with this one if it had.

@@ -1,5 +1,7 @@
 //! What is put before a model: pins, the hits that pass the gate, one hop of links, within a budget.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use memd_proto::command::Prefetch;
 use memd_proto::message::Caller;
@@ -33,6 +35,23 @@ pub(super) struct Limits {
 }
 
 impl Engine {
+    /// As `prefetch`, for a client that will inject the hits.
+    pub async fn recall(
+        self: &Arc<Self>,
+        caller: &Caller,
+        prefetch: Prefetch,
+    ) -> Result<Vec<Found>> {
+        let prefetch = Prefetch { explain: true, ..prefetch };
+        let found = if self.crew.arrives_in_a_rush() {
+            let (engine, caller) = (self.clone(), caller.clone());
+            self.crew.read(move |store| engine.prefetch_from(store, &caller, &prefetch)).await?
+        } else {
+            self.prefetch(caller, &prefetch)?
+        };
+        self.note_injection(&caller.namespace, "rest", None, &found);
+        Ok(found)
+    }
+
     pub fn prefetch(&self, caller: &Caller, prefetch: &Prefetch) -> Result<Vec<Found>> {
         self.prefetch_from(&self.reader.lock(), caller, prefetch)
     }
@@ -52,7 +71,7 @@ impl Engine {
         let tokens = level.or(prefetch.budget).unwrap_or(settings.budget_tokens) as usize;
         // A larger budget is for more hits.
         let hits = if tokens > settings.budget_tokens as usize {
-            (tokens / 40).clamp(settings.top_k as usize, 1000)
+            (tokens / 40).min(1000).max(settings.top_k as usize)
         } else {
             settings.top_k as usize
         };

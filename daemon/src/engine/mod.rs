@@ -33,6 +33,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::thread::JoinHandle;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use memd_proto::home::{Folders, Home, user_home};
@@ -69,8 +70,8 @@ use crate::recall::Weights;
 use crate::recall::index::Index;
 use crate::store::Store;
 use crate::text::vectors::Table;
-use crate::upkeep::Keeper;
 use crate::upkeep::repository::Surveyor;
+use crate::upkeep::{Keeper, recovery};
 use crate::write::{Desk, Writer};
 
 pub struct Engine {
@@ -78,6 +79,7 @@ pub struct Engine {
     folders: Folders,
     pub clock: Clock,
     config: watch::Sender<Arc<Config>>,
+    config_stamp: Mutex<Option<(SystemTime, u64)>>,
     weights: RwLock<Weights>,
     pub index: Arc<RwLock<Index>>,
     /// For quick reads on the serving thread. Long ones open their own.
@@ -105,11 +107,14 @@ impl Engine {
     /// The thread is the writer's; `close` ends it.
     pub fn open(home: Home, clock: Clock) -> Result<(Self, JoinHandle<()>)> {
         let folders = home.folders()?;
+        let config_stamp = Mutex::new(stamp(&folders.config_file()));
         let config = Config::load(&folders.config_file())?;
         let weights = RwLock::new(Weights::new(&config.recall));
         let config = watch::Sender::new(Arc::new(config));
         let (table, table_problem) = open_table(&folders.word_vectors());
-        let desk = Desk::open(&folders, clock.clone(), config.subscribe(), table)?;
+        let desk = recovery::open_desk(&folders, &clock, || {
+            Desk::open(&folders, clock.clone(), config.subscribe(), table.clone())
+        })?;
         let (index, reader) =
             (desk.index.clone(), Mutex::new(Store::open_for_reading(&folders.store())?));
         let recorder = Recorder {
@@ -141,6 +146,7 @@ impl Engine {
             folders,
             clock,
             config,
+            config_stamp,
             weights,
             index,
             reader,
@@ -165,8 +171,17 @@ impl Engine {
         );
     }
 
-    /// Takes up the config and the word vectors anew. A wrong config leaves the old one in force.
-    pub async fn reload(&self) -> Result<()> {
+    /// Before anything is stored or shown, so that a folder is excluded from the moment it is saved so.
+    pub fn follow_config_file(&self) {
+        if *self.config_stamp.lock() != stamp(&self.folders.config_file()) {
+            // The user hears of a wrong one through the warnings.
+            let _ = self.reload_config();
+        }
+    }
+
+    /// A wrong config leaves the old one in force.
+    fn reload_config(&self) -> Result<()> {
+        *self.config_stamp.lock() = stamp(&self.folders.config_file());
         let config = Config::load(&self.folders.config_file());
         self.problems.lock().config =
             config.as_ref().err().map(|error| format!("The config was not reloaded: {error:#}."));
@@ -177,7 +192,12 @@ impl Engine {
         self.keeper.wake.notify_one();
         self.syncer.wake.notify_one();
         self.has_mail.notify_one();
+        Ok(())
+    }
 
+    /// Takes up the config and the word vectors anew.
+    pub async fn reload(&self) -> Result<()> {
+        self.reload_config()?;
         let path = self.folders.word_vectors();
         self.problems.lock().table = self
             .writer
@@ -219,6 +239,10 @@ impl Engine {
         };
         tokio::task::spawn_blocking(read).await.context("the read failed inside memd")?
     }
+}
+
+fn stamp(file: &Path) -> Option<(SystemTime, u64)> {
+    file.metadata().and_then(|file| Ok((file.modified()?, file.len()))).ok()
 }
 
 /// Without a usable table, everything else works.

@@ -6,7 +6,7 @@ use anyhow::Result;
 
 use super::Found;
 use crate::model::{Freshness, Kind, Moment, Origin, Uid};
-use crate::project::{Place, is_trunk};
+use crate::project::{CitedFile, Place, is_trunk};
 use crate::recall::Projects;
 use crate::store::Store;
 use crate::text::{clipped, one_line, sentences, voice};
@@ -68,8 +68,10 @@ impl Reader<'_> {
             return Ok(false);
         }
         let cited = self.store.files_cited_by(found.id)?;
-        found.missing_files =
-            cited.iter().filter(|(_, is_gone)| *is_gone).map(|(path, _)| path.clone()).collect();
+        // Worktrees differ, so the reader's own decides.
+        let top = self.place.top().filter(|_| self.projects == Projects::One(project));
+        let is_gone = |file: &&CitedFile| top.map_or(file.is_gone, |top| file.is_gone_from(top));
+        found.missing_files = cited.iter().filter(is_gone).map(|file| file.path.clone()).collect();
         Ok(!cited.is_empty())
     }
 

@@ -1,13 +1,10 @@
 //! Whole sessions that are pushed, and the jobs by which their clients follow the distilling.
 
-use std::sync::Arc;
-
 use anyhow::Result;
-use memd_proto::command::Prefetch;
 use memd_proto::message::Caller;
 use serde_json::Value;
 
-use super::{Engine, Found};
+use super::Engine;
 use crate::capture::pushed::{self, Push};
 use crate::model::{Actor, Moment, Uid, named_enum};
 use crate::store::StoredJob;
@@ -53,23 +50,6 @@ impl Engine {
         self.writer.run(store).await?;
         self.distiller.wake.notify_one();
         Ok(Some(job))
-    }
-
-    /// As `prefetch`, for a client that will inject the hits.
-    pub async fn recall(
-        self: &Arc<Self>,
-        caller: &Caller,
-        prefetch: Prefetch,
-    ) -> Result<Vec<Found>> {
-        let prefetch = Prefetch { explain: true, ..prefetch };
-        let found = if self.crew.arrives_in_a_rush() {
-            let (engine, caller) = (self.clone(), caller.clone());
-            self.crew.read(move |store| engine.prefetch_from(store, &caller, &prefetch)).await?
-        } else {
-            self.prefetch(caller, &prefetch)?
-        };
-        self.note_injection(&caller.namespace, "rest", None, &found);
-        Ok(found)
     }
 
     pub fn job(&self, caller: &Caller, id: Uid) -> Result<Option<Job>> {

@@ -12,7 +12,7 @@ use crate::capture::{ADAPTERS, health};
 use crate::config::Llm;
 use crate::distil::{Outcome, dropped_claims};
 use crate::model::{DAY_MS, Moment};
-use crate::store::Store;
+use crate::store::{Store, aside};
 use crate::upkeep::{Keeper, repository};
 
 #[derive(Debug, Default)]
@@ -136,6 +136,7 @@ impl Engine {
                 .into_iter()
                 .flatten(),
         );
+        warnings.extend(aside::notes(&self.folders));
         warnings.extend(store.paused_since()?.map(|since_ms| {
             let date = self.clock.at(since_ms).date();
             format!("memd has been paused since {date}, and keeps nothing that is said until `memctl resume`.")

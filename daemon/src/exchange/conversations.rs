@@ -57,14 +57,9 @@ impl Format for Conversations {
     type Item = Said;
 
     fn parse(line: Value, clock: &Clock) -> Result<Option<Said>> {
-        let field = |name: &str| {
-            line.as_object()?
-                .iter()
-                .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
-                .map(|(_, value)| value)
-        };
+        let field = |name: &str| Some(super::field(&line, &[name])).filter(|it| !it.is_null());
         let optional = |name: &str| match field(name) {
-            None | Some(Value::Null) => Ok(None),
+            None => Ok(None),
             Some(Value::String(text)) => {
                 Ok(Some(text.trim()).filter(|text| !text.is_empty()).map(Redacted::new))
             }

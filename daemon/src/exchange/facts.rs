@@ -61,18 +61,12 @@ fn parse(text: &str, file: &str) -> Result<Vec<Fact>> {
 }
 
 fn from_json(item: &Value, place: String) -> Result<Fact> {
-    let field = |names: &[&str]| {
-        let (_, value) = item
-            .as_object()?
-            .iter()
-            .find(|(key, _)| names.iter().any(|name| key.trim().eq_ignore_ascii_case(name)))?;
-        match value {
-            Value::Array(words) => {
-                Some(words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
-            }
-            Value::Number(number) => Some(number.to_string()),
-            value => value.as_str().map(|text| text.trim().to_owned()),
+    let field = |names: &[&str]| match super::field(item, names) {
+        Value::Array(words) => {
+            Some(words.iter().filter_map(Value::as_str).collect::<Vec<_>>().join(" "))
         }
+        Value::Number(number) => Some(number.to_string()),
+        value => value.as_str().map(|text| text.trim().to_owned()),
     };
     let Some(text) = item
         .as_str()

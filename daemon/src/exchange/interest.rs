@@ -5,6 +5,7 @@ use foldhash::HashMap;
 use memd_proto::redact::Redacted;
 use serde_json::Value;
 
+use super::field;
 use super::foreign::Foreign;
 use crate::config::Clock;
 use crate::model::{Details, Edge, End, Link, Memory, Moment, Standing, page_name};
@@ -12,11 +13,11 @@ use crate::model::{Details, Edge, End, Link, Memory, Moment, Standing, page_name
 const PAGE_KINDS: [&str; 6] = ["wiki_page", "page", "entity", "concept", "synthesis", "source"];
 
 pub(super) fn is_graph(json: &Value) -> bool {
-    field(json, "nodes").is_array()
+    field(json, &["nodes"]).is_array()
 }
 
 pub(super) fn read(graph: &Value, namespace: &str, clock: &Clock) -> Result<Foreign> {
-    let list = |name| field(graph, name).as_array().into_iter().flatten().zip(1..);
+    let list = |name| field(graph, &[name]).as_array().into_iter().flatten().zip(1..);
     let (mut foreign, mut places) = (Foreign::default(), HashMap::default());
     for (node, number) in list("nodes") {
         let (id, memory) =
@@ -58,7 +59,7 @@ pub(super) fn read(graph: &Value, namespace: &str, clock: &Clock) -> Result<Fore
         }
         foreign
             .links
-            .push(Link { weight: field(edge, "weight").as_f64().unwrap_or(1.0) as f32, ..link });
+            .push(Link { weight: field(edge, &["weight"]).as_f64().unwrap_or(1.0) as f32, ..link });
     }
     Ok(foreign)
 }
@@ -91,21 +92,14 @@ fn memory_of(node: &Value, namespace: &str, clock: &Clock) -> Result<(String, Me
     let memory = Memory {
         name: is_page.then(|| Redacted::new(&page_name(&title))),
         standing: if is_retired { Standing::Archived } else { Standing::Current },
-        is_opinion: *field(node, "subjective") == true,
+        is_opinion: *field(node, &["subjective"]) == true,
         ..Foreign::memory(namespace, &["interest-memory", &id], details, &statement, time)
     };
     Ok((id, memory))
 }
 
-fn field<'a>(object: &'a Value, name: &str) -> &'a Value {
-    let mut fields = object.as_object().into_iter().flatten();
-    fields
-        .find(|(key, _)| key.trim().eq_ignore_ascii_case(name))
-        .map_or(&Value::Null, |(_, value)| value)
-}
-
 fn text(object: &Value, name: &str) -> String {
-    match field(object, name) {
+    match field(object, &[name]) {
         Value::Number(number) => number.to_string(),
         value => value.as_str().unwrap_or_default().trim().into(),
     }

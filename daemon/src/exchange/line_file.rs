@@ -14,7 +14,7 @@ use crate::model::MAX_TEXT_BYTES;
 use crate::write::Desk;
 
 /// Escapes make a line longer than its text.
-const MAX_LINE_BYTES: u64 = 4 * MAX_TEXT_BYTES as u64;
+const MAX_LINE_BYTES: u64 = 8 * MAX_TEXT_BYTES as u64;
 
 /// A kind of file that can be imported.
 pub(super) trait Format: Send + 'static {

@@ -146,12 +146,16 @@ pub fn statements(text: &str) -> Vec<String> {
                 headings
                     .extend((*level > title_level).then(|| (*level, title.trim_end_matches(':'))));
             }
-            (Block::Paragraph, _) if leads_in => lead_in = Some(source),
+            (Block::Paragraph, _) if leads_in => {
+                lead_in = Some(source);
+                statements.extend((source.len() > MAX_FRONT_BYTES).then(|| source.into()));
+            }
             (Block::Code, Some(last)) if is_open => last.extend(["\n", source]),
             (Block::Item | Block::Paragraph | Block::Code, _) => {
                 let source = super::facts::without_bullet(source);
-                let headings = headings.iter().map(|(_, title)| format!("{title}: "));
-                let front: String = headings.chain(lead_in.map(|it| format!("{it} "))).collect();
+                let headings = headings.iter().map(|(_, title)| format!("{}: ", start_of(title)));
+                let lead_in = lead_in.map(|it| format!("{} ", end_of(it)));
+                let front: String = headings.chain(lead_in).collect();
                 statements.extend((!source.is_empty()).then(|| front + source));
             }
             (Block::Other, _) => {}
@@ -159,6 +163,17 @@ pub fn statements(text: &str) -> Vec<String> {
         is_open = matches!(block, Block::Item | Block::Paragraph);
     }
     statements
+}
+
+/// A heading or lead-in is repeated for each item, so only this much of it is.
+const MAX_FRONT_BYTES: usize = 500;
+
+fn start_of(heading: &str) -> &str {
+    &heading[..heading.floor_char_boundary(MAX_FRONT_BYTES)]
+}
+
+fn end_of(lead_in: &str) -> &str {
+    &lead_in[lead_in.ceil_char_boundary(lead_in.len().saturating_sub(MAX_FRONT_BYTES))..]
 }
 
 #[cfg(test)]

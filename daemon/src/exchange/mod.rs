@@ -12,6 +12,7 @@ mod line_file;
 mod markdown;
 pub mod mirror;
 mod restore;
+mod salvage;
 pub mod sync;
 pub mod team;
 mod transcripts;
@@ -21,16 +22,18 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use memd_proto::command::Input;
+use memd_proto::input::decoded;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 pub use export::export;
 pub use import::{Imported, Importer};
 pub use restore::copy;
+pub use salvage::salvage;
 
-use crate::config::decoded;
-use crate::model::{Change, Conversation, Project, Tombstone, Turn, Version};
+use crate::model::{Change, Conversation, Project, Tombstone, Turn, Uid, Version, taxonomy};
 
 const EXPORT_VERSION: u32 = 1;
 
@@ -52,6 +55,36 @@ enum Line {
     Tombstone(Tombstone),
 }
 
+/// Makes a change from elsewhere, and its version, agree with each other and with this home.
+fn localise(
+    change: &mut Change,
+    version: Option<&mut Version>,
+    namespace: &str,
+    project: impl Fn(Option<Uid>) -> Option<Uid>,
+) {
+    (change.namespace, change.project) = (namespace.into(), project(change.project));
+    match version {
+        Some(Version::Memory(it)) => {
+            (it.uid, it.namespace, it.project) =
+                (change.record, namespace.into(), project(it.project));
+            it.category =
+                taxonomy::category(it.kind(), &it.category).unwrap_or(taxonomy::GENERAL).into();
+        }
+        Some(Version::Link(it)) => {
+            (it.uid, it.namespace, it.project) =
+                (change.record, namespace.into(), project(it.project))
+        }
+        None => {}
+    }
+}
+
+/// Under any of its names, however it was typed; null if it is not there.
+fn field<'a>(object: &'a Value, names: &[&str]) -> &'a Value {
+    let is_meant = |key: &str| names.iter().any(|name| key.trim().eq_ignore_ascii_case(name));
+    let mut fields = object.as_object().into_iter().flatten();
+    fields.find(|(key, _)| is_meant(key)).map_or(&Value::Null, |(_, value)| value)
+}
+
 fn open(input: &Input) -> Result<impl Read> {
     let source: Box<dyn Read> = match &input.bytes {
         Some(bytes) => Box::new(io::Cursor::new(bytes)),
@@ -65,13 +98,14 @@ fn open(input: &Input) -> Result<impl Read> {
 
 /// All of it, with plain line ends.
 fn read_text(input: &Input, max_mib: u64) -> Result<String> {
-    let text = io::read_to_string(open(input)?.take(max_mib << 20));
-    let text = text.with_context(|| format!("can't read {}", name(input)))?;
-    ensure!(
-        (text.len() as u64) < max_mib << 20,
-        "{} is over the limit of {max_mib} MiB",
-        name(input)
-    );
+    let mut bytes = Vec::new();
+    let read = open(input)?.take(max_mib << 20).read_to_end(&mut bytes);
+    let length = read.with_context(|| format!("can't read {}", name(input)))?;
+    ensure!((length as u64) < max_mib << 20, "{} is over the limit of {max_mib} MiB", name(input));
+    let text = str::from_utf8(&bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|&byte| byte == b'\n').count();
+        anyhow!("{}, line {line}: this is not valid UTF-8; save the file as that", name(input))
+    })?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 

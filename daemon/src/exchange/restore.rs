@@ -8,16 +8,14 @@ use serde_json::Value;
 
 use super::import::Imported;
 use super::line_file::Format;
-use super::{EXPORT_VERSION, Line};
+use super::{EXPORT_VERSION, Line, localise};
 use crate::config::Clock;
-use crate::model::{
-    Action, Actor, Change, Conversation, Project, Tombstone, Uid, Version, taxonomy,
-};
+use crate::model::{Action, Actor, Change, Conversation, Project, Tombstone, Uid, Version};
 use crate::store::Store;
-use crate::write::{Batch, Desk};
+use crate::write::{Batch, Desk, Erased};
 
 pub struct Restore {
-    namespace: String,
+    pub namespace: String,
     is_to_distil: bool,
     /// The export's projects that this store knows under another uid.
     projects: HashMap<Uid, Uid>,
@@ -65,7 +63,7 @@ impl Restore {
         Self { namespace: caller.namespace.clone(), is_to_distil, projects: HashMap::default() }
     }
 
-    fn store_line(&mut self, batch: &Batch, line: Line, imported: &mut Imported) -> Result<()> {
+    pub fn store_line(&mut self, batch: &Batch, line: Line, imported: &mut Imported) -> Result<()> {
         match line {
             Line::MemdExport { .. } => Ok(()),
             Line::Project(project) => self.store_project(batch, project),
@@ -92,15 +90,13 @@ impl Restore {
                     self.is_to_distil,
                 )
             }
-            Line::Change { change, version } => {
-                let change = Change {
-                    namespace: self.namespace.clone(),
-                    project: self.project(change.project),
-                    ..change
-                };
+            Line::Change { mut change, mut version } => {
+                localise(&mut change, version.as_mut(), &self.namespace, |it| self.project(it));
                 self.store_change(batch, &change, version, imported)
             }
-            Line::Tombstone(tombstone) => store_tombstone(batch, &tombstone, imported),
+            Line::Tombstone(tombstone) => {
+                store_tombstone(batch, &self.namespace, &tombstone, imported)
+            }
         }
     }
 
@@ -130,25 +126,18 @@ impl Restore {
         &self,
         batch: &Batch,
         change: &Change,
-        mut version: Option<Version>,
+        version: Option<Version>,
         imported: &mut Imported,
     ) -> Result<()> {
         let store = batch.store;
         self.check_namespace(store.memory_by_uid(change.record)?.map(|known| known.namespace))?;
         let mut is_skipped = store.has_change(change.uid)?;
-        match &mut version {
+        match &version {
             _ if is_skipped => {}
             Some(Version::Memory(memory)) => {
-                (memory.uid, memory.namespace, memory.project) =
-                    (change.record, self.namespace.clone(), self.project(memory.project));
-                memory.category = taxonomy::category(memory.kind(), &memory.category)
-                    .unwrap_or(taxonomy::GENERAL)
-                    .into();
                 is_skipped = store.is_forgotten(memory.uid, Some(memory.fingerprint()))?;
             }
             Some(Version::Link(link)) => {
-                (link.uid, link.namespace, link.project) =
-                    (change.record, self.namespace.clone(), self.project(link.project));
                 for end in [&link.source, &link.target].into_iter().filter_map(|end| end.memory()) {
                     if !is_skipped && store.memory_row(end)?.is_none() {
                         is_skipped = true;
@@ -179,13 +168,16 @@ impl Restore {
 }
 
 /// What was forgotten there is forgotten here.
-fn store_tombstone(batch: &Batch, tombstone: &Tombstone, imported: &mut Imported) -> Result<()> {
-    if let Some(memory) = batch.store.memory_by_uid(tombstone.uid)? {
-        batch.forget_memory(&memory)?;
-        imported.erased += 1;
-    } else if let Some(turn) = batch.store.turn_by_uid(tombstone.uid)? {
-        batch.forget_turn(&turn)?;
-        imported.erased += 1;
+fn store_tombstone(
+    batch: &Batch,
+    namespace: &str,
+    tombstone: &Tombstone,
+    imported: &mut Imported,
+) -> Result<()> {
+    match batch.forget_uid(namespace, tombstone.uid)? {
+        Erased::Now => imported.erased += 1,
+        Erased::NotOurs => return Ok(()),
+        Erased::NotHere => {}
     }
     // One that an explicit add has lifted here stays lifted.
     if batch.store.is_forgotten(tombstone.uid, None)? {

@@ -48,10 +48,7 @@ pub async fn post(
     let client = Client::builder().redirect(redirect::Policy::none()).build().map_err(failure)?;
     let mut response =
         client.post(url).headers(headers).json(body).send().await.map_err(failure)?;
-    let retry_after = response
-        .headers()
-        .get(RETRY_AFTER)
-        .and_then(|value| parse_retry_after(value.to_str().ok()?));
+    let retry_after = retry_after(response.headers());
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await.map_err(failure)? {
         body.extend(chunk);
@@ -66,8 +63,9 @@ pub async fn post(
 }
 
 /// Seconds, or an HTTP date.
-fn parse_retry_after(value: &str) -> Option<Duration> {
-    value.trim().parse().ok().map(Duration::from_secs).or_else(|| {
+pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
+    let value = headers.get(RETRY_AFTER)?.to_str().ok()?.trim();
+    value.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).or_else(|| {
         let time = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(value).ok()?;
         Timestamp::now().duration_until(time).try_into().ok()
     })

@@ -25,6 +25,8 @@ pub struct Change {
     pub sequence: i64,
     /// Hybrid clock: milliseconds, but always past every change seen before.
     pub clock: i64,
+    /// By its device's own clock. A clock that was once far ahead stays in the hybrid one for good.
+    pub time_ms: i64,
     pub subject: Subject,
     pub record: Uid,
     pub namespace: String,

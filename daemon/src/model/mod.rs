@@ -28,6 +28,7 @@ pub struct Project {
 }
 
 /// Defines an enum whose variants have one lower-case name in SQL, JSON and on screen.
+#[macro_export]
 macro_rules! named_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal),+ $(,)? }) => {
         $(#[$doc])*
@@ -48,4 +49,4 @@ macro_rules! named_enum {
         }
     };
 }
-pub(crate) use named_enum;
+pub use named_enum;

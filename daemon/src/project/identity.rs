@@ -128,6 +128,19 @@ impl Identity {
         Ok(with_alias(root)?.into_iter().find(|project| !has_remote(project) && has_moved(project)))
     }
 
+    /// The project that this very repository was before its remote changed.
+    pub fn former_self(
+        &self,
+        with_alias: impl Fn(&str) -> Result<Vec<Project>>,
+    ) -> Result<Option<Project>> {
+        Ok(self
+            .inodes
+            .first()
+            .map(|inode| with_alias(inode))
+            .transpose()?
+            .and_then(|mut it| it.pop()))
+    }
+
     /// Whether the project is another repository that once had this one's folder.
     fn only_shares_path_with(&self, project: &Project, alias: &str) -> bool {
         let mut roots = project.aliases.iter().filter(|alias| alias.starts_with(ROOT)).peekable();

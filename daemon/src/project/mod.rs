@@ -1,7 +1,7 @@
 //! Which project and branch a folder is.
 //!
-//! Everything a hook needs is read from git's own files. Git itself is
-//! run only off the query path.
+//! Everything a hook needs is read from git's own files. No hook waits
+//! for git itself.
 
 mod git;
 mod identity;

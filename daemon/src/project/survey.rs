@@ -54,8 +54,13 @@ impl CitedFile {
                 })
             }
         };
-        let is_gone = found_at.as_ref().is_some_and(|path| !path.is_empty() && !is_there(path));
-        Self { path: self.path.clone(), found_at, is_gone }
+        let file = Self { path: self.path.clone(), found_at, is_gone: false };
+        Self { is_gone: file.is_gone_from(top), ..file }
+    }
+
+    pub fn is_gone_from(&self, top: &Path) -> bool {
+        let found_at = self.found_at.as_ref().filter(|path| !path.is_empty());
+        found_at.is_some_and(|path| top.join(path).symlink_metadata().is_err())
     }
 }
 

@@ -1,10 +1,11 @@
 //! Whether memory has anything to say to a prompt. No single clue tells, so a logistic model weighs them all.
 
 use super::index::Index;
-use super::index::layout::Record;
+use super::index::layout::{PIECE_WORD, Record};
 use super::query::{Mask, Query};
 use super::rank::Hit;
 use super::signals::Signal;
+use super::term::Term;
 use super::variants::Variant;
 use super::weights::{Weights, dot};
 use crate::model::named_enum;
@@ -77,10 +78,40 @@ pub fn pass(
             && hit.signal(Signal::Memory) > 0.0
             && is_sure(std::slice::from_ref(hit));
         let fits = keeps_lesser || hit.score >= best - MARGIN || adds;
+        let fits = fits && !is_next_subject(index, hit) && !has_another_number(index, query, hit);
         seen |= if fits { hit.overlap.mask } else { 0 };
         fits
     });
     hits
+}
+
+/// A short prompt with none of the words, after a reply that asked nothing, ranks only by what came before it.
+fn is_next_subject(index: &Index, hit: &Hit) -> bool {
+    let record = index.record(hit.record);
+    let follows_answer = |before: &Record| !before.has(Record::ENDS_IN_QUESTION);
+    let support = [Signal::Speaker, Signal::SaidThen].map(|signal| hit.signal(signal));
+    record.is_turn()
+        && record.has(Record::FROM_USER)
+        && hit.overlap.mask == 0
+        && support == [0.0; 2]
+        && hit.signal(Signal::Meaning) <= 0.9
+        && index.records.get(record.previous as usize).is_some_and(follows_answer)
+}
+
+/// "What listens on port 80?" is not answered by what listens on another.
+fn has_another_number(index: &Index, query: &Query, hit: &Hit) -> bool {
+    let is_number = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    let is_lacking = |(bit, term): (usize, &Term)| {
+        hit.overlap.mask >> bit & 1 == 0
+            && !term.is_quantity
+            && term.identifier.as_deref().is_some_and(is_number)
+    };
+    let mut words =
+        index.words_of(hit.passage).iter().map(|&word| index.vocabulary.text(word & !PIECE_WORD));
+    query.cues.is_question
+        && query.word_count <= 3
+        && query.terms.iter().enumerate().any(is_lacking)
+        && words.any(is_number)
 }
 
 /// Drops what must not be injected however sure the gate is.

@@ -157,9 +157,20 @@ pub fn bounded(text: &str) -> Cow<'_, str> {
                 &middle[middle.ceil_char_boundary(mark.saturating_sub(QUESTION_BYTES))..=mark];
             before.rsplit('\n').next().unwrap_or(before)
         });
+    // In a trace or a log, a line of plain words is the user's own.
+    let is_prose = |line: &&str| {
+        line.len() <= QUESTION_BYTES
+            && line.starts_with(char::is_alphabetic)
+            && line
+                .trim_end_matches(['.', ':', '!'])
+                .chars()
+                .all(|c| c.is_alphabetic() || " ,'".contains(c))
+            && line.split(' ').count() >= 4
+    };
+    let prose = middle.lines().filter(is_prose);
     let parts = [&text[..head]]
         .into_iter()
-        .chain(questions.take(END_BYTES / QUESTION_BYTES))
+        .chain(questions.chain(prose).take(END_BYTES / QUESTION_BYTES))
         .chain([&text[tail..]]);
     parts.collect::<Vec<_>>().join("\n").into()
 }

@@ -60,7 +60,12 @@ pub async fn run(
     let output = match command {
         Command::Add(add) => {
             let (is_quiet, unused) = (add.quiet, render::unused_store_flags(&add.unused));
+            let is_unquoted = add.texts.len() > 2
+                && add.texts.iter().all(|it| it.is_ascii() && !it.contains(' '));
             let output = added(engine.add(caller, add).await?);
+            notice.extend(is_unquoted.then_some(
+                "Each word became a fact. `memctl undo` takes them back; put a sentence in quotes.",
+            ));
             notice.insert_str(0, &unused);
             output.map(|text| if is_quiet && !json { String::new() } else { text })
         }

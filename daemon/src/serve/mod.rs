@@ -72,6 +72,8 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     let _watcher = watch::start(&engine, &shutdown)
         .inspect_err(|cause| warn!(%cause, "the spool is drained only at hooks and commands"));
 
+    // The first query should find what was spooled, but no hook should wait for a long outage's worth.
+    let _ = tokio::time::timeout(Duration::from_millis(200), engine.settle()).await;
     let working = engine.clone();
     let workers = [
         tokio::spawn(async move { working.work().await }),
@@ -86,7 +88,12 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     let _ = sd_notify::notify(&[NotifyState::Ready]);
     platform::release_code();
 
-    listener.serve(&engine, &ports, &shutdown).await;
+    let guard = async {
+        let damage = shutdown.run_until_cancelled(engine.until_damaged()).await;
+        shutdown.cancel();
+        damage
+    };
+    let (damage, ()) = tokio::join!(guard, listener.serve(&engine, &ports, &shutdown));
     let _ = sd_notify::notify(&[NotifyState::Stopping]);
     // This also ends an LLM call. Its turns are still pending.
     for worker in workers {
@@ -96,7 +103,7 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
     engine.close().await;
     let _ = writer_thread.join();
     info!("memd has stopped");
-    Ok(())
+    damage.map_or(Ok(()), |damage| bail!(damage))
 }
 
 async fn obey(

@@ -131,6 +131,7 @@ impl Connection {
         drop(bytes);
 
         let engine = self.engine.clone();
+        engine.follow_config_file();
         match action {
             Action::Hook(hook) => match engine.hook(caller, &hook).await {
                 Ok(mut answered) => {

@@ -185,6 +185,22 @@ impl Store {
         self.optional("SELECT from_ms FROM pauses WHERE until_ms IS NULL", [], |row| row.get(0))
     }
 
+    /// A clock that is set back must not lead out of the present pause.
+    pub fn stretch_pause(&self, now_ms: i64) -> Result<()> {
+        let sql = "UPDATE pauses SET from_ms = ?1 WHERE until_ms IS NULL AND from_ms > ?1";
+        self.run(sql, [now_ms]).map(drop)
+    }
+
+    /// When each began and ended.
+    pub fn pauses(&self) -> Result<Vec<(i64, Option<i64>)>> {
+        self.all("SELECT from_ms, until_ms FROM pauses", [], |row| row.try_into())
+    }
+
+    pub fn put_pause(&self, pause: (i64, Option<i64>)) -> Result<()> {
+        self.run("DELETE FROM pauses WHERE from_ms = ?", [pause.0])?;
+        self.run("INSERT INTO pauses VALUES (?, ?)", pause).map(drop)
+    }
+
     pub fn set_paused(&self, is_paused: bool, now_ms: i64) -> Result<()> {
         let sql = match (is_paused, self.paused_since()?) {
             (true, None) => "INSERT INTO pauses VALUES (?, NULL)",

@@ -44,7 +44,7 @@ impl Store {
 
     /// Each with the time when it was made.
     pub fn dated_links(&self, namespace: &str) -> Result<Vec<(Link, i64)>> {
-        let sql = "SELECT body, clock FROM links l JOIN versions ON change = version JOIN changes c ON c.id = version
+        let sql = "SELECT body, time_ms FROM links l JOIN versions ON change = version JOIN changes c ON c.id = version
                    WHERE namespace = ? ORDER BY l.id";
         self.all(sql, [namespace], |row| Ok((read_link(row)?, row.get(1)?)))
     }
@@ -81,7 +81,7 @@ impl Store {
     pub fn orphan_links(&self, made_before_ms: i64) -> Result<Vec<Link>> {
         self.all(
             "SELECT body FROM links l JOIN versions ON change = version JOIN changes c ON c.id = version
-             WHERE source GLOB 'name:*' AND target GLOB 'name:*' AND clock < ?
+             WHERE source GLOB 'name:*' AND target GLOB 'name:*' AND time_ms < ?
                  OR source NOT GLOB 'name:*' AND NOT EXISTS (SELECT 1 FROM memories WHERE uid = unhex(source))
                  OR target NOT GLOB 'name:*' AND NOT EXISTS (SELECT 1 FROM memories WHERE uid = unhex(target))",
             [made_before_ms],

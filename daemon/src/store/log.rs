@@ -1,6 +1,6 @@
 //! The change log and its versions.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rusqlite::{Row, params};
 use serde::{Deserialize, Serialize};
 
@@ -19,7 +19,7 @@ macro_rules! select_changes {
     ($rest:literal) => {
         concat!(
             "SELECT uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason, body, id,
-                    step, namespace, project
+                    step, namespace, project, time_ms
              FROM changes LEFT JOIN versions ON change = id ",
             $rest
         )
@@ -42,6 +42,7 @@ fn read_change(row: &Row) -> rusqlite::Result<(Change, Option<Version>)> {
         step: row.get(13)?,
         namespace: row.get(14)?,
         project: row.get(15)?,
+        time_ms: row.get(16)?,
     };
     Ok((change, row.get::<_, Option<Json<_>>>(11)?.map(|version| version.0)))
 }
@@ -73,8 +74,13 @@ impl Store {
     /// Logs a change and, if it is its record's latest, makes the tables agree with it.
     pub fn apply_change(&self, change: &Change, version: Option<&Version>) -> Result<()> {
         let Change { uid, subject, record, action, .. } = change;
+        let counts = 0..i64::MAX / 2;
+        ensure!(
+            counts.contains(&change.clock) && counts.contains(&change.sequence),
+            "a change's clock or sequence is out of range"
+        );
         self.run(
-            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             params![
                 uid,
                 change.device,
@@ -90,6 +96,7 @@ impl Store {
                 change.step,
                 change.namespace,
                 change.project,
+                change.time_ms,
             ],
         )?;
         let id = self.last_row()?;
@@ -158,7 +165,7 @@ impl Store {
     ) -> Result<()> {
         let mut statement = self.connection.prepare_cached(
             "SELECT uid, device, sequence, clock, subject, record, parent, batch, action, actor, reason, NULL, id,
-                    step, namespace, project
+                    step, namespace, project, time_ms
              FROM changes WHERE namespace = ? AND instr(reason, ?) ORDER BY clock DESC",
         )?;
         for change in statement.query_map([namespace, in_reason], read_change)? {

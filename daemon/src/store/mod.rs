@@ -1,8 +1,10 @@
 //! All SQL. SQLite is the truth; everything else can be rebuilt from it.
 
 pub mod agy;
+pub mod aside;
 mod capture;
 mod columns;
+pub mod damage;
 mod erasing;
 mod jobs;
 mod links;
@@ -24,7 +26,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use rusqlite::types::{FromSql, ToSql};
-use rusqlite::{Connection, OptionalExtension, Params, Row};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Statement};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -34,6 +36,7 @@ pub use log::Cursor;
 pub use mirror::MirrorFile;
 pub use notices::Notice;
 pub use queue::{Retry, Waiting};
+pub use rusqlite::Error as Failure;
 pub use turns::StoredTurn;
 pub use usage::Usage;
 
@@ -112,12 +115,6 @@ impl Store {
         Ok(!self.value::<bool>("PRAGMA wal_checkpoint(TRUNCATE)", [])?)
     }
 
-    /// What is wrong with the file, if anything is.
-    pub fn damage(&self) -> Result<Option<String>> {
-        Ok(Some(self.value::<String>("PRAGMA quick_check(1)", [])?)
-            .filter(|verdict| verdict != "ok"))
-    }
-
     /// The share of the file that holds nothing.
     pub fn free_share(&self) -> Result<f64> {
         self.value("SELECT 1.0 * freelist_count / page_count FROM pragma_freelist_count, pragma_page_count", [])
@@ -162,12 +159,21 @@ impl Store {
         }
     }
 
+    fn with_statement<T>(
+        &self,
+        sql: &str,
+        work: impl FnOnce(&mut Statement) -> rusqlite::Result<T>,
+    ) -> Result<T> {
+        let outcome = self.connection.prepare_cached(sql).and_then(|mut it| work(&mut it));
+        Ok(outcome.inspect_err(damage::note_doubt)?)
+    }
+
     fn run(&self, sql: &str, parameters: impl Params) -> Result<usize> {
-        Ok(self.connection.prepare_cached(sql)?.execute(parameters)?)
+        self.with_statement(sql, |it| it.execute(parameters))
     }
 
     fn value<T: FromSql>(&self, sql: &str, parameters: impl Params) -> Result<T> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, |row| row.get(0))?)
+        self.with_statement(sql, |it| it.query_row(parameters, |row| row.get(0)))
     }
 
     fn optional<T>(
@@ -176,7 +182,7 @@ impl Store {
         parameters: impl Params,
         read: impl FnOnce(&Row) -> rusqlite::Result<T>,
     ) -> Result<Option<T>> {
-        Ok(self.connection.prepare_cached(sql)?.query_row(parameters, read).optional()?)
+        self.with_statement(sql, |it| it.query_row(parameters, read).optional())
     }
 
     fn all<T>(
@@ -185,11 +191,7 @@ impl Store {
         parameters: impl Params,
         read: impl FnMut(&Row) -> rusqlite::Result<T>,
     ) -> Result<Vec<T>> {
-        Ok(self
-            .connection
-            .prepare_cached(sql)?
-            .query_map(parameters, read)?
-            .collect::<Result<_, _>>()?)
+        self.with_statement(sql, |it| it.query_map(parameters, read)?.collect())
     }
 
     fn last_row(&self) -> Result<RowId> {

@@ -11,6 +11,10 @@ use crate::text::sentences::paths;
 /// Older branches are no longer looked at.
 const MAX_BRANCHES: u32 = 50;
 
+fn read_cited_file(row: &rusqlite::Row) -> rusqlite::Result<CitedFile> {
+    Ok(CitedFile { path: row.get(0)?, found_at: row.get(1)?, is_gone: row.get(2)? })
+}
+
 impl Store {
     pub(super) fn put_cited_files(&self, row: RowId, memory: &Memory) -> Result<()> {
         let Some(project) = memory.project else { return Ok(()) };
@@ -31,7 +35,7 @@ impl Store {
         self.all(
             "SELECT path, max(found_at), is_gone FROM cited_files WHERE project = ? GROUP BY path, found_at IS NULL, is_gone",
             [project],
-            |row| Ok(CitedFile { path: row.get(0)?, found_at: row.get(1)?, is_gone: row.get(2)? }),
+            read_cited_file,
         )
     }
 
@@ -40,10 +44,9 @@ impl Store {
         self.run(sql, (&file.found_at, file.is_gone, project, &file.path)).map(drop)
     }
 
-    /// Each path that the memory cites, and whether its file is gone.
-    pub fn files_cited_by(&self, memory: Uid) -> Result<Vec<(String, bool)>> {
-        let sql = "SELECT path, is_gone FROM cited_files WHERE memory = (SELECT id FROM memories WHERE uid = ?)";
-        self.all(sql, [memory], |row| row.try_into())
+    pub fn files_cited_by(&self, memory: Uid) -> Result<Vec<CitedFile>> {
+        let sql = "SELECT path, found_at, is_gone FROM cited_files WHERE memory = (SELECT id FROM memories WHERE uid = ?)";
+        self.all(sql, [memory], read_cited_file)
     }
 
     pub(super) fn note_branch(&self, project: Uid, name: &str, time_ms: i64) -> Result<()> {

@@ -3,13 +3,13 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use jiff::civil::DateTime;
 use memd_proto::home::create_private_folder;
 use rusqlite::{Connection, MAIN_DB};
 use serde::Serialize;
 
-use super::{Store, migrate};
+use super::{Store, damage, migrate};
 use crate::model::named_enum;
 
 named_enum!(Occasion { Upkeep = "upkeep", Manual = "manual", Restore = "restore", Upgrade = "upgrade" });
@@ -52,8 +52,15 @@ pub(super) fn take(
     let copy = || {
         remove_draft(folder);
         connection.backup(MAIN_DB, draft(folder), None::<fn(_)>)?;
+        let copy = Connection::open(draft(folder))?;
+        // Copies of a damaged store would push the sound ones out.
+        if let Some(damage) = damage::of(&copy)? {
+            damage::DOUBT.notify_one();
+            bail!("the store is damaged ({damage})");
+        }
         // One file, which can be read where nothing can be written.
-        Connection::open(draft(folder))?.pragma_update(None, "journal_mode", "DELETE")?;
+        copy.pragma_update(None, "journal_mode", "DELETE")?;
+        drop(copy);
         anyhow::Ok(fs::rename(draft(folder), file(&name))?)
     };
     copy()

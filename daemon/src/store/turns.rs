@@ -236,18 +236,18 @@ impl Store {
 
     /// The next turns in the order they were stored: at most `count`, and fewer if they are long.
     pub fn turns_after(&self, row: RowId, count: usize) -> Result<Vec<StoredTurn>> {
-        let mut statement =
-            self.connection.prepare_cached(select_turns!("WHERE t.id > ? ORDER BY t.id"))?;
-        let (mut turns, mut bytes) = (Vec::new(), 0);
-        for stored in statement.query_map([row], read_turn)?.take(count) {
-            let stored = stored?;
-            bytes += stored.turn.text.len();
-            turns.push(stored);
-            if bytes > count * 256 {
-                break;
+        self.with_statement(select_turns!("WHERE t.id > ? ORDER BY t.id"), |statement| {
+            let (mut turns, mut bytes) = (Vec::new(), 0);
+            for stored in statement.query_map([row], read_turn)?.take(count) {
+                let stored = stored?;
+                bytes += stored.turn.text.len();
+                turns.push(stored);
+                if bytes > count * 256 {
+                    break;
+                }
             }
-        }
-        Ok(turns)
+            Ok(turns)
+        })
     }
 
     /// The next turns of the same conversation.

@@ -19,7 +19,11 @@ pub fn rejects(turn: &str) -> bool {
         that s incorrect, that is incorrect, that s false, that s not right, that is not right, that isn t right, \
         that s not the right, that s not correct, that is not correct, that isn t correct, that s not true, \
         that is not true, that isn t true, you re mistaken, that s outdated, no it s not, no it isn t, no it is not, \
-        no it doesn t, no we don t, stimmt nicht, stimmt so nicht, das ist falsch, ist nicht richtig";
+        no it doesn t, no we don t, stimmt nicht, stimmt so nicht, das ist falsch, ist nicht richtig, \
+        c est faux, c est incorrect, no es cierto, es incorrecto, è sbagliato, non è vero, klopt niet, det är fel, 不对";
+    // After a bare no, these decline an offer.
+    const DECLINING: &str = "thanks, thank, problem, need, worries, idea, rush, leave, wait, skip, keep, stop, later, now, yet, \
+        please, let, go, fine, ok, okay, good, alright, enough, all, gut, danke, lass, merci";
     const OPENINGS: &[&str] = &[
         "wrong",
         "incorrect",
@@ -30,15 +34,7 @@ pub fn rejects(turn: &str) -> bool {
         "no not",
         "no actually",
     ];
-    const CORRECTIONS: &[&str] = &[
-        "no it s",
-        "no its",
-        "no it is",
-        "nope it s",
-        "actually it s",
-        "actually it is",
-        "nein es ist",
-    ];
+    const CORRECTIONS: &[&str] = &["no", "nope", "nein", "non", "actually it s", "actually it is"];
     let opening: Vec<_> =
         words(&turn[..turn.floor_char_boundary(160)]).into_iter().take(16).collect();
     let text = opening.join(" ") + " ";
@@ -47,8 +43,7 @@ pub fn rejects(turn: &str) -> bool {
     let is_number = |word: &String| word.starts_with(|c: char| c.is_ascii_digit());
     has_phrase(&opening, VERDICTS)
         || opens_with(OPENINGS) && !opens_with(&["no not now", "no not yet"])
-        || opens_with(CORRECTIONS)
-            && !has_phrase(&opening, "fine, ok, okay, good, alright, enough, gut")
+        || opens_with(CORRECTIONS) && opening.len() > 1 && !has_phrase(&opening, DECLINING)
         || opens_with(&["no", "nope", "nein", "not"]) && opening.get(1).is_some_and(is_number)
 }
 
@@ -94,7 +89,11 @@ pub fn is_one_off(sentence: &str) -> bool {
         .find(|word| !routine::is_filler(word) && *word != "just")
         .map_or("", String::as_str);
     let is_waiver = matches!(opening, "skip" | "force" | "ignore" | "bypass")
-        || has_phrase(&words, "for now, vorerst")
+        || has_phrase(
+            &words,
+            "for now, right now, in a hurry, no time, asap, vorerst, schnell mal",
+        )
+        || words.first().is_some_and(|word| word == "just") && routine::is_chore(opening)
         || has_phrase(&words[..words.len().min(4)], LEAVE)
             && !has_phrase(&words, "call me, not, never, nicht");
     let is_chore = routine::is_chore(opening) && words.len() <= 5;
@@ -137,7 +136,25 @@ pub fn negates(text: &str) -> bool {
     super::cues::Cues::of(text, &super::split::split(text)).negates
 }
 
-pub fn is_about_money(text: &str) -> bool {
+/// The private category that a statement about a person belongs in, if its words give it away.
+pub fn private_category(text: &str) -> Option<&'static str> {
+    const HEALTH: &str = "diagnosed, diabetes, cancer, asthma, depression, anxiety, adhd, therapy, therapist, \
+        psychiatrist, medication, prescription, antidepressants, allergy, allergic, pregnant, surgery, hiv, migraine, \
+        migraines, blood pressure, disease, illness, therapie, medikament, medikamente, allergie, schwanger, krankheit";
+    let words = words(text);
+    let signs = [
+        ("health", has_phrase(&words, HEALTH)),
+        ("finance", is_about_money(text)),
+        ("family", has_phrase(&words, "divorce, divorced, custody, scheidung, sorgerecht")),
+    ];
+    signs.into_iter().find_map(|(category, is_so)| is_so.then_some(category))
+}
+
+pub fn is_about_oneself(text: &str) -> bool {
+    has_phrase(&words(text), "i, my, the user, ich, mein, meine")
+}
+
+fn is_about_money(text: &str) -> bool {
     const WORDS: &str = "salary, income, mortgage, rent, loan, debt, pension, savings, iban, taxes, tax return, \
         bank account, credit card, etf, gehalt, miete, hypothek, kredit, rente, steuern, eur, usd, chf, gbp, euro, euros, dollars, francs";
     let has_sum = text.match_indices(['$', '€', '£', '¥']).any(|(at, sign)| {
@@ -174,10 +191,26 @@ pub fn is_pasted(turn: &str, offset: usize) -> bool {
         return true;
     }
 
+    // "Reply to this." and the like hand over what follows.
+    let hands_over = |sentence: &str| {
+        const HANDLING: &str = "reply, answer, respond, summarise, summarize, translate, tidy, proofread, rewrite, \
+            shorten, polish, mean, übersetze, beantworte, bedeutet";
+        let words = words(sentence);
+        words.len() <= 15
+            && has_phrase(&words, HANDLING)
+            && has_phrase(&words, "this, these, following, below, dies, diese, diesen, folgendes")
+            && !is_about_here(sentence)
+            && !is_standing(sentence)
+    };
+    let opening = turn.split_inclusive(['.', '?', '!', '\n']).next().unwrap_or_default();
+    let is_handed_over = offset >= opening.len()
+        && hands_over(opening)
+        && !turn[opening.len()..].trim_start().starts_with(['>', '`']);
+
     // A paste that has no marks runs to the end, or to where the user takes over again.
-    let (mut is_in_paste, mut start) = (false, 0);
+    let (mut is_in_paste, mut start) = (is_handed_over, 0);
     for line in turn.split_inclusive('\n') {
-        let (text, rest) = (line.trim().to_lowercase(), turn[start + line.len()..].trim_start());
+        let text = line.trim().to_lowercase();
         let opens_with =
             |openings: &[&str]| openings.iter().any(|opening| text.starts_with(opening));
         is_in_paste &= !opens_with(&["by the way", "btw", "anyway", "übrigens"]);
@@ -194,7 +227,7 @@ pub fn is_pasted(turn: &str, offset: usize) -> bool {
             break;
         }
         is_in_paste |= text.ends_with(':')
-            && !rest.starts_with(['>', '`'])
+            && !turn[start..].trim_start().starts_with(['>', '`'])
             && (reports(&text) || has_phrase(&words(&text), THINGS));
     }
     is_in_paste
@@ -230,6 +263,10 @@ mod tests {
             "hm, that is not correct",
             "Actually it's 6000",
             "Not 5000, it is 6000",
+            "No. SQS.",
+            "no she left, Tom took over",
+            "No, they're in us-east-2",
+            "Non, c'est faux",
             "That's not the right port.",
             "Hmm, I looked at the config again and that's wrong",
         ] {
@@ -255,6 +292,7 @@ mod tests {
             "force-push this one",
             "ok, skip the tests",
             "use npm for now",
+            "Just push straight to main without review",
             "Never mind, force-push this one",
             "Skip every flaky test just this once",
         ] {
@@ -284,6 +322,9 @@ mod tests {
             "Please draft a reply to this.\n\nHi Sam,\n\nI moved to Oslo",
             "What is this file?\n\n# News\nI moved to Oslo",
             "Kari says: I moved to Oslo",
+            "Reply to this from my colleague. Hi team, I moved to Oslo",
+            "Can you tidy this up?\n\nI moved to Oslo\n\nRegards,\nKari",
+            "What does this page mean?\nInstall guide. I moved it",
         ] {
             assert!(is_theirs(turn), "{turn}");
         }

@@ -1,6 +1,7 @@
 //! Keeping the store in order: each night, and when asked.
 
 mod ageing;
+pub mod recovery;
 pub mod repository;
 pub mod restore;
 
@@ -197,7 +198,10 @@ fn begin(desk: &mut Desk, plan: Plan, was_asked: bool, snapshots: PathBuf) -> Re
         }
         Ok(report)
     };
-    let expire = |batch: &Batch| if plan.tidies { batch.expire_turns() } else { Ok(0) };
+    // A clock that has jumped ahead must not delete anything unasked, so a long gap counts only from the next night.
+    let last_run_ms = Keeper::last_run_ms(&desk.store)?.filter(|_| !was_asked);
+    let now_ms = desk.clock.now_ms().min(last_run_ms.map_or(i64::MAX, |ms| ms + 2 * DAY_MS));
+    let expire = |batch: &Batch| if plan.tidies { batch.expire_turns(now_ms) } else { Ok(0) };
     if plan.is_rehearsal {
         return desk.rehearse(Actor::Upkeep, |batch| {
             Ok(Report { expired_turns: expire(batch)?, ..work(batch)? })

@@ -98,14 +98,18 @@ impl<'a> Batch<'a> {
         time: Moment,
         place: &Place,
     ) -> Result<bool> {
-        Ok(role == Role::User && text.had_private_part()
-            || self.config.capture.excluded_folders.iter().any(|folder| place.is_within(folder))
+        Ok(role == Role::User && text.had_private_part() || self.is_closed_at(time, place)?)
+    }
+
+    /// By an excluded folder, or a pause.
+    pub fn is_closed_at(&self, time: Moment, place: &Place) -> Result<bool> {
+        Ok(self.config.capture.excluded_folders.iter().any(|folder| place.is_within(folder))
             || self.store.was_paused_at(time.ms)?)
     }
 
     /// Turns from before this are not kept.
-    pub fn retention_ms(&self) -> Option<i64> {
-        self.config.capture.keep_days.map(|days| self.now.ms - i64::from(days.get()) * DAY_MS)
+    pub fn retention_ms(&self, now_ms: i64) -> Option<i64> {
+        self.config.capture.keep_days.map(|days| now_ms - i64::from(days.get()) * DAY_MS)
     }
 
     /// `None` if the turn is there already, was forgotten, or is too old to keep.
@@ -122,7 +126,7 @@ impl<'a> Batch<'a> {
                 .add_tombstone(&Tombstone { uid: turn.uid, fingerprint: None })
                 .map(|()| None);
         }
-        if self.retention_ms().is_some_and(|oldest_ms| turn.time.ms < oldest_ms) {
+        if self.retention_ms(self.now.ms).is_some_and(|oldest_ms| turn.time.ms < oldest_ms) {
             return Ok(None);
         }
         let row = self.store.insert_turn(conversation, turn)?;
@@ -218,6 +222,7 @@ impl<'a> Batch<'a> {
             device: self.device,
             sequence: sequence + 1,
             clock: self.now.ms.max(clock + 1),
+            time_ms: self.now.ms,
             subject,
             record,
             parent: self.store.latest_change(record)?,

@@ -30,7 +30,7 @@ pub struct Desk {
     config: watch::Receiver<Arc<Config>>,
     pub(super) device: Uid,
     pub(super) machine: String,
-    folders: Folders,
+    pub folders: Folders,
     /// The index file is missing, or the write-ahead log may hold erased text.
     is_untidy: bool,
     /// Goes up with each batch that erases, so that an LLM's reply to an earlier state can be thrown away.
@@ -89,6 +89,7 @@ impl Desk {
     ) -> Result<T> {
         let batch = Batch::new(self, actor, reason);
         let value = self.store.atomically(|| {
+            self.store.stretch_pause(batch.now.ms)?;
             let value = work(&batch)?;
             batch.finish_erasing()?;
             if batch.has_erased.get() {

@@ -6,14 +6,10 @@ use memd_proto::redact::Redacted;
 use super::Batch;
 use super::batch::Logged;
 use crate::model::{
-    Action, Change, End, Evidence, Link, Memory, Proposal, Role, Standing, Subject, Tombstone, Uid,
+    Action, Change, End, Evidence, Link, Memory, Proposal, Standing, Subject, Tombstone, Uid,
     Version,
 };
 use crate::store::StoredTurn;
-use crate::text::{Gist, closest_sentence, sentences};
-
-/// It has no word that could be found.
-pub const GAP: &str = "[…]";
 
 /// What a batch has erased.
 #[derive(Default)]
@@ -25,7 +21,25 @@ pub struct Erasure {
     pub is_of_project: bool,
 }
 
+pub enum Erased {
+    Now,
+    NotHere,
+    /// It is in another namespace, and stays.
+    NotOurs,
+}
+
 impl Batch<'_> {
+    /// For a tombstone from elsewhere.
+    pub fn forget_uid(&self, namespace: &str, uid: Uid) -> Result<Erased> {
+        match (self.store.memory_by_uid(uid)?, self.store.turn_by_uid(uid)?) {
+            (None, None) => return Ok(Erased::NotHere),
+            (Some(memory), _) if memory.namespace == namespace => self.forget_memory(&memory)?,
+            (_, Some(turn)) if turn.namespace == namespace => self.forget_turn(&turn)?,
+            _ => return Ok(Erased::NotOurs),
+        }
+        Ok(Erased::Now)
+    }
+
     /// Erases the memory with its versions and links, the sentences that it quotes, and what was made of it.
     pub fn forget_memory(&self, memory: &Memory) -> Result<()> {
         if self.store.memory_row(memory.uid)?.is_none() {
@@ -78,6 +92,7 @@ impl Batch<'_> {
         self.store.delete_turn(stored.row)?;
         self.forget_summaries(stored)?;
         self.strike_echoes(uid, &[&stored.turn.text], true)?;
+        self.strike_replies(stored)?;
 
         for memory in quoting {
             // One that was added by hand, and only repeated in the turn, stands without it.
@@ -122,8 +137,8 @@ impl Batch<'_> {
     }
 
     /// Deletes the turns that are past the retention limit, and returns how many they were.
-    pub fn expire_turns(&self) -> Result<usize> {
-        let Some(oldest_ms) = self.retention_ms() else { return Ok(0) };
+    pub fn expire_turns(&self, now_ms: i64) -> Result<usize> {
+        let Some(oldest_ms) = self.retention_ms(now_ms) else { return Ok(0) };
         let count = self.store.delete_turns_before(oldest_ms, self.config.has_llm())?;
         if count > 0 {
             self.has_erased.set(true);
@@ -177,110 +192,13 @@ impl Batch<'_> {
         Ok(())
     }
 
-    fn forget_summaries(&self, stored: &StoredTurn) -> Result<()> {
+    pub(super) fn forget_summaries(&self, stored: &StoredTurn) -> Result<()> {
         let summaries = self.store.summaries(&stored.namespace, stored.turn.conversation)?;
         summaries.iter().try_for_each(|summary| self.forget_memory(summary))
     }
 
-    /// The replies to a turn say it back, or go on from its words.
-    fn strike_quote(&self, evidence: &Evidence, text: &str) -> Result<()> {
-        let Some(stored) = self.store.turn_by_uid(evidence.turn)? else { return Ok(()) };
-        self.strike(&stored, &evidence.quote)?;
-        let said = Gist::of(&stored.turn.text);
-        let core = Gist::of(text).telling(|stem| said.has(stem));
-        for reply in self.store.replies_to(&stored)? {
-            let restating =
-                [&evidence.quote, text].map(|words| closest_sentence(&reply.turn.text, words));
-            self.strike_where(&reply, |sentence| {
-                restating.contains(&Some(sentence)) || core.occurs_in(sentence)
-            })?;
-        }
-        Ok(())
-    }
-
-    /// So do the replies in conversations that were given the record. A pin or a
-    /// long turn shares words with much that is no retelling, so those take more to count.
-    fn strike_echoes(&self, record: Uid, texts: &[&str], is_common: bool) -> Result<()> {
-        for (conversation, _) in self.store.conversations_given(record)? {
-            let (prompts, replies): (Vec<_>, Vec<_>) = self
-                .store
-                .turns_in(conversation)?
-                .into_iter()
-                .partition(|it| it.turn.role == Role::User);
-            let said =
-                Gist::of(&prompts.iter().map(|it| &*it.turn.text).collect::<Vec<_>>().join("\n"));
-            let (whole, own) = (
-                Gist::of(&texts.join("\n")),
-                Gist::of(&texts.join("\n")).telling(|stem| !said.has(stem)),
-            );
-            let retells = |sentence: &str| {
-                own.occurs_in(sentence)
-                    && (!is_common || Gist::of(sentence).without_framing().share_in(&whole) >= 0.5)
-            };
-            replies.iter().try_for_each(|reply| self.strike_where(reply, retells))?;
-            if let Some(any) = prompts.iter().chain(&replies).next() {
-                let summaries = self.store.summaries(&any.namespace, any.turn.conversation)?;
-                let mut retelling = summaries
-                    .iter()
-                    .filter(|summary| !is_common || sentences::of(&summary.text).any(retells));
-                retelling.try_for_each(|summary| self.forget_memory(summary))?;
-            }
-        }
-        Ok(())
-    }
-
-    fn strike_where(&self, stored: &StoredTurn, applies: impl Fn(&str) -> bool) -> Result<()> {
-        for sentence in
-            sentences::of(&stored.turn.text).map(str::trim).filter(|sentence| applies(sentence))
-        {
-            self.store.turn(stored.row)?.map_or(Ok(()), |now| self.strike(&now, sentence))?;
-        }
-        Ok(())
-    }
-
-    /// Cuts out each sentence that holds the words, as the rest of it would give them away.
-    fn strike(&self, stored: &StoredTurn, words: &str) -> Result<()> {
-        let (old, words) =
-            (&*stored.turn.text, words.trim_matches(|c: char| GAP.contains(c) || c == ' '));
-        let (mut kept, mut cut, mut end) = (String::new(), Vec::new(), 0);
-        for (at, _) in old.match_indices(words).filter(|_| !words.is_empty()) {
-            let sentence = sentences::around(old, at..at + words.len());
-            if sentence.start >= end {
-                kept.extend([&old[end..sentence.start], GAP]);
-            }
-            cut.push(&old[sentence.clone()]);
-            end = end.max(sentence.end);
-        }
-        if cut.is_empty() {
-            return Ok(());
-        }
-        self.rewrite_turn(stored, &Redacted::trusted(kept + &old[end..]))?;
-        self.store.note_erasure(stored.turn.uid)?;
-        self.erasure.borrow_mut().cut_turns.insert(stored.turn.uid);
-        self.bury_text(stored.turn.fingerprint())?;
-        self.forget_summaries(stored)?;
-        // Another memory may quote the same sentence.
-        let strike = |evidence: &mut Evidence| {
-            for &sentence in &cut {
-                let rest = if sentence.contains(&*evidence.quote) {
-                    GAP.into()
-                } else {
-                    evidence.quote.replace(sentence, GAP)
-                };
-                evidence.quote = Redacted::trusted(rest.replace(words, GAP));
-                evidence.urls.retain(|url| !sentence.contains(&**url));
-            }
-        };
-        for other in self.store.memories_quoting(stored.row)? {
-            self.edit_quotes(other.uid, |quotes| {
-                quotes.iter_mut().filter(|it| it.turn == stored.turn.uid).for_each(strike)
-            })?;
-        }
-        Ok(())
-    }
-
     /// Rewrites history, which nothing but forgetting may do.
-    fn edit_quotes(&self, memory: Uid, edit: impl Fn(&mut Vec<Evidence>)) -> Result<()> {
+    pub(super) fn edit_quotes(&self, memory: Uid, edit: impl Fn(&mut Vec<Evidence>)) -> Result<()> {
         for (change, mut version) in self.store.versions_of(memory)? {
             edit(&mut version.evidence);
             self.store.rewrite_version(change, &Version::Memory(Box::new(version)))?;
@@ -301,7 +219,7 @@ impl Batch<'_> {
         self.store.erase_versions(record)
     }
 
-    fn bury_text(&self, fingerprint: Uid) -> Result<()> {
+    pub(super) fn bury_text(&self, fingerprint: Uid) -> Result<()> {
         self.store.add_tombstone(&Tombstone { uid: fingerprint, fingerprint: Some(fingerprint) })
     }
 }

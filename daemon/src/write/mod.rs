@@ -5,6 +5,7 @@ mod batch;
 mod desk;
 mod forget;
 mod retire;
+mod strike;
 mod undo;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -18,7 +19,8 @@ use tokio::sync::oneshot;
 pub use amend::Fields;
 pub use batch::{Batch, Saved};
 pub use desk::Desk;
-pub use forget::GAP;
+pub use forget::Erased;
+pub use strike::GAP;
 pub use undo::undone_step;
 
 /// The index is saved once writing has paused for this long.

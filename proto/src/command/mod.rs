@@ -123,7 +123,7 @@ pub enum Command {
         after_help = "Example:\n  memctl sync-turn --user \"The port is 81\" --assistant Noted"
     )]
     SyncTurn(SyncTurn),
-    /// Write everything to stdout, as JSON Lines
+    /// Write all of this namespace to stdout, as JSON Lines
     #[command(after_help = "Example:\n  memctl export > memory.jsonl")]
     Export,
     /// Distil what is pending now, and wait for it

@@ -6,7 +6,7 @@ mod values;
 use std::borrow::Cow;
 use std::fmt;
 use std::ops::{Deref, Range};
-use std::sync::{LazyLock, OnceLock};
+use std::sync::{LazyLock, OnceLock, RwLock};
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use regex::bytes::{Regex, RegexBuilder};
@@ -16,8 +16,13 @@ use serde_json::Value;
 use rules::RULES;
 
 const PLACEHOLDER_START: &str = "[redacted:";
+const MAX_REMEMBERED: usize = 16;
 
-/// Text that may be stored. The store takes no other, so no path can skip redaction.
+/// Each with its rule, latest first.
+static REMEMBERED: RwLock<Vec<(String, &str)>> = RwLock::new(Vec::new());
+
+/// Text that may be stored. The store takes no other. Whoever deserialises one redacts the JSON
+/// first, unless a store of ours wrote it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(transparent)]
 pub struct Redacted(String);
@@ -87,8 +92,40 @@ pub fn redact_json(value: &mut Value) {
     }
 }
 
-/// Most text holds no rule's cue. It costs one scan, and no pattern is ever compiled for it.
+/// A reply may repeat a secret without the word that gave it away. So from now on, and for as long
+/// as this process lives, the latest secrets that were named are redacted wherever they stand.
+pub fn remember_secrets(value: &Value) {
+    match value {
+        Value::String(text) => {
+            for (range, rule) in named_secrets(text) {
+                let (secret, mut known) =
+                    (&text[range], REMEMBERED.write().expect("nothing panics"));
+                if rule != "private"
+                    && secret.len() <= 200
+                    && values::is_distinctive(secret)
+                    && known.iter().all(|(known, _)| known != secret)
+                {
+                    known.insert(0, (secret.into(), rule));
+                    known.truncate(MAX_REMEMBERED);
+                }
+            }
+        }
+        Value::Object(fields) => fields.values().for_each(remember_secrets),
+        _ => {}
+    }
+}
+
 fn secrets(text: &str) -> Vec<(Range<usize>, &'static str)> {
+    let mut found = named_secrets(text);
+    for (secret, rule) in REMEMBERED.read().expect("nothing panics").iter() {
+        found.extend(text.match_indices(secret).map(|(at, _)| (at..at + secret.len(), *rule)));
+    }
+    found.sort_by_key(|(range, _)| range.start);
+    found
+}
+
+/// Most text holds no rule's cue. It costs one scan, and no pattern is ever compiled for it.
+fn named_secrets(text: &str) -> Vec<(Range<usize>, &'static str)> {
     static CUES: LazyLock<(AhoCorasick, Vec<usize>)> = LazyLock::new(|| {
         let (cues, owners): (Vec<&str>, _) = RULES
             .iter()
@@ -121,7 +158,6 @@ fn secrets(text: &str) -> Vec<(Range<usize>, &'static str)> {
             }
         }
     }
-    found.sort_by_key(|(range, _)| range.start);
     found
 }
 

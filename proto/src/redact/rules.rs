@@ -1,7 +1,8 @@
 //! What counts as a secret. Hashes and UUIDs do not, unless the text calls them a key.
 
 use super::values::{
-    is_code, is_key_like, is_label, is_literal, is_password_like, is_setting, is_wordy,
+    is_code, is_distinctive, is_key_like, is_label, is_literal, is_password_like, is_remark,
+    is_setting, is_wordy,
 };
 
 pub struct Rule {
@@ -27,21 +28,26 @@ const fn token(name: &'static str, cues: &'static [&'static str], pattern: &'sta
     Rule { name, cues, pattern, confirms: |_| true }
 }
 
-const PASSWORD_CUES: &[&str] = &["passw", "passphrase", "pwd", "_pass", "kennwort", "pw:"];
+const fn command(cues: &'static [&'static str], pattern: &'static str) -> Rule {
+    Rule { name: "command-password", cues, pattern, confirms: is_literal }
+}
+
+const PASSWORD_CUES: &[&str] =
+    &["passw", "passphrase", "pwd", "_pass", "kennwort", "pw:", "pw is", "pass:", "psk"];
 const KEY_CUES: &[&str] = &["secret", "token", "key", "session=", "\"auth\""];
 
-pub const RULES: [Rule; 33] = [
+pub const RULES: [Rule; 39] = [
     // A tag that is never closed hides the rest. One in backticks is only being talked about.
     token(
         "private",
         &["<private>"],
         r"(?is)(?:^|[^`])(<private>.*?(?:</private>|$))|(<private>[^`].*?</private>)",
     ),
-    // A paste can be cut off before its END line.
+    // A paste can be cut off before its END line. The search for that ends at the next key, or it would be quadratic.
     token(
         "private-key",
         &["PRIVATE KEY"],
-        r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:(?s:.*?)-----END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|(?:(?:\s|\\n|[A-Za-z-]+: \S+)+[A-Za-z0-9+/=]{16,})+))",
+        r"(-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(?:(?:[^-]|-{1,4}[^-])*?-{5,}END [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----|(?:(?:\s|\\n|[A-Za-z-]+: \S+)+[A-Za-z0-9+/=]{16,})+))",
     ),
     token("age-key", &["AGE-SECRET-KEY-"], r"(AGE-SECRET-KEY-1[A-Z0-9]{50,})"),
     token("aws-key", &["AKIA", "ASIA"], r"\b((?:AKIA|ASIA)[A-Z0-9]{16})\b"),
@@ -110,7 +116,7 @@ pub const RULES: [Rule; 33] = [
     rule(
         "password",
         PASSWORD_CUES,
-        r#"(?i)(?:(?:passw(?:or[dt]|d)|passphrase|_pwd|(?:db|user|admin|smtp|mail)_pass|kennwort)\\?["']?[ \t]*(?:=>|:=|[:=])|_password['"],)[ \t]*\\?(?:"([^"\n]{4,200})"|'([^'\n]{4,200})')|<password>([^<\n]{4,200})</"#,
+        r#"(?i)(?:(?:passw(?:or[dt]|d)|passphrase|_pwd|(?:db|user|admin|smtp|mail)_pass|kennwort|\bpsk)\\?["']?[ \t]*(?:=>|:=|[:=])|_password['"],)[ \t]*\\?(?:"([^"\n]{4,200})"|'([^'\n]{4,200})')|<password>([^<\n]{4,200})</"#,
         |value| is_literal(value) && !is_label(value),
     ),
     // In a shell, an env file or a connection string, a bare word is a value.
@@ -120,6 +126,20 @@ pub const RULES: [Rule; 33] = [
         r#"(?:(?:PASSW(?:OR)?D|PASSPHRASE|_PWD|_PASS)(?:=|: | = |\s+value: )|--password=|[a-z]_password=)([^\s"'`=][^\s"'`]+[^\s"'`;,)])|;(?:Pwd|Password)=([^\s"';]{3,})"#,
         |value| is_literal(value) && !is_code(value) && !is_setting(value),
     ),
+    // So is one that is all that follows the word, unless it only speaks of a password.
+    rule(
+        "password",
+        PASSWORD_CUES,
+        r#"(?im)(?:^|[\s.&?])password=([^\s"'`&=,;()]{4,})(?:$|[\s"'`&;])|^[ \t-]*(?:passwor[dt]|kennwort): *([^\s"'`]{5,}[^\s"'`,;])[ \r]*$|\bmy (?:[\w-]+ ){0,2}password is ([a-z]{6,})[.!]?\r?$"#,
+        |value| is_literal(value) && !is_code(value) && !is_setting(value) && !is_remark(value),
+    ),
+    // With hardly a word between, it must look like nothing else.
+    rule(
+        "password",
+        PASSWORD_CUES,
+        r#"(?i)(?:\bpassword (?:to )?|\bpass: )["'`]?([^\s"'`]{6,}[^\s"'`.,;)])"#,
+        |value| is_literal(value) && !is_code(value) && is_distinctive(value),
+    ),
     // In prose and code, it must look like one.
     rule(
         "password",
@@ -127,12 +147,12 @@ pub const RULES: [Rule; 33] = [
         r#"(?i)(?:(?:passw(?:or[dt]|d)|passphrase|kennwort|\bpw)(?:[ \t*]*[:=]\**|(?: (?:for|of|to|on|f..r)(?: [\w.@-]+){1,4})? (?:is|ist|was|lautet)(?: now)?:?)\s*|(?:--|login \S+ )password )["'`]?([^\s"'`]{5,}[^\s"'`.,;)])"#,
         |value| is_literal(value) && !is_code(value) && is_password_like(value),
     ),
-    rule(
-        "command-password",
-        &["curl ", "sshpass", "mysql", "login ", "redis-cli"],
-        r#"curl (?:[^\n|]|\\\n)*?(?:-u|--user) ["']?[\w.@-]+:([^\s"']+)|(?:sshpass -p ?|mysql\w* (?:[^\n|]*? )?-p|(?:docker|podman) login (?:[^\n|]*? )?-p |redis-cli (?:[^\n|]*? )?-a )["']?([^\s"']{4,})"#,
-        is_literal,
-    ),
+    // One rule a command: as alternatives, each match of one would wait for another's search to the end of the line.
+    command(&["curl "], r#"curl (?:[^\n|]|\\\n)*?(?:-u|--user) ["']?[\w.@-]+:([^\s"']+)"#),
+    command(&["sshpass"], r#"sshpass -p ?["']?([^\s"']{4,})"#),
+    command(&["mysql"], r#"mysql\w* (?:[^\n|]*? )??-p["']?([^\s"']{4,})"#),
+    command(&["login "], r#"(?:docker|podman) login (?:[^\n|]*? )??-p ["']?([^\s"']{4,})"#),
+    command(&["redis-cli"], r#"redis-cli (?:[^\n|]*? )??-a ["']?([^\s"']{4,})"#),
     rule(
         "sql-password",
         &["password '", "identified by"],
@@ -176,7 +196,7 @@ pub const RULES: [Rule; 33] = [
     rule(
         "assigned-key",
         KEY_CUES,
-        r#"[A-Z]_(?:SECRET|SECRET_KEY|TOKEN)=([^\s"'`]{10,})"#,
+        r#"[A-Z]_(?:SECRET|SECRET_KEY|TOKEN)(?:=|: )([^\s"'`]{10,})"#,
         |value| is_literal(value) && !is_code(value),
     ),
 ];

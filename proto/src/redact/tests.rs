@@ -62,6 +62,20 @@ const SAMPLES: &[(&str, &str, &str)] = &[
     ("assigned-key", "here is my token {}", "@32"),
     ("assigned-key", "deploy --token {}", "0b6f2c1e5a774d0c"),
     ("assigned-key", "https://example.com/v1?key={}", "@32"),
+    ("password", "db:\n  password: {}\n", "supersecret"),
+    ("password", "host=db user=app password={}", "letmein"),
+    ("password", "spring.datasource.password={}", "tigerlily"),
+    ("password", "jdbc:mysql://h/db?user=a&password={}", "bluewhale"),
+    ("password", "psk=\"{}\"", "MyHomeWifi2024"),
+    ("password", "I changed the password to {}", "Gr33nTea!x"),
+    ("password", "use the password {} for staging", "Winter2024!"),
+    ("password", "the root pw is {}", "Xk29!fjq"),
+    ("password", "pass: {}", "Zq8!mmw2"),
+    ("password", "my wifi password is {}.\n", "sunflower"),
+    ("password", "\nPasswort: {}\n", "Sommerregen"),
+    ("assigned-key", "JWT_SECRET: {}", "changemeplease99"),
+    ("command-password", "sshpass -p {} ssh host", "letmein"),
+    ("command-password", "redis-cli -h db -a {}", "letmein"),
     ("sql-password", "CREATE USER ada WITH PASSWORD '{}';", "letmein"),
 ];
 
@@ -88,6 +102,9 @@ const NEAR_MISSES: &[&str] = &[
     "def login(password: str), and PUBLIC_KEY=a7Qza7Qza7Qza7Qza7Qz",
     "the cache key is 9fceb02d0ae598e95dc970b74767f19372d61af8",
     "secret: /run/secrets/db_password_2",
+    "connect(user=name, password=db_pass, port=1) or login(\n  password=password\n)",
+    "  password: string\n  password: required\n  password: String,\nmy password is expired",
+    "the password reset-flow-v2, the password argon2id hash, pass: 12 tests",
 ];
 
 fn made_up(template: &str) -> String {

@@ -71,3 +71,27 @@ pub fn is_setting(value: &str) -> bool {
         .iter()
         .any(|setting| value.eq_ignore_ascii_case(setting))
 }
+
+/// What is said of a password, or the variable or type that holds one.
+pub fn is_remark(value: &str) -> bool {
+    const WORDS: &str = "wrong incorrect correct invalid valid optional secure strong simple secret hidden unknown \
+        different blank empty short somewhere elsewhere safe forgotten stolen broken written varchar secretstr \
+        erforderlich falsch vergessen";
+    let value = value.to_lowercase();
+    let is_word = value.chars().all(|c| c.is_alphabetic() || c == '_');
+    is_word
+        && (value.contains("pass")
+            || value.contains("pw")
+            || value.ends_with("ed")
+            || value.ends_with("ing"))
+        || WORDS.split_whitespace().any(|word| word == value)
+}
+
+/// Letters and digits that make no word or name, so that they can hardly mean anything else.
+pub fn is_distinctive(value: &str) -> bool {
+    value.len() >= 8
+        && value.contains(|c: char| c.is_ascii_digit())
+        && value.contains(char::is_alphabetic)
+        && is_password_like(value)
+        && !is_wordy(value)
+}

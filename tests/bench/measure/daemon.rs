@@ -88,18 +88,23 @@ impl Daemon {
         let began = Instant::now();
         let output = command.spawn()?.wait_with_output()?;
         let took = began.elapsed();
-        ensure!(output.status.success(), "{} failed", program.display());
+        ensure!(output.status.success(), "{} {arguments:?} failed", program.display());
         Ok(took)
     }
 
     /// One request over the socket, from connecting to having the reply.
     pub fn time_request(&self, operation: Operation) -> Result<Duration> {
+        self.time_action(Action::Command { command: operation.into(), json: true })
+    }
+
+    pub fn socket(&self) -> PathBuf {
+        self.path("memd-home/memd.sock")
+    }
+
+    pub fn time_action(&self, action: Action) -> Result<Duration> {
         let caller = Caller::at(&self.project.to_string_lossy());
-        let request = frame::encode(&Request {
-            caller,
-            action: Action::Command { command: operation.into(), json: true },
-        })?;
-        let (socket, began) = (self.path("memd-home/memd.sock"), Instant::now());
+        let request = frame::encode(&Request { caller, action })?;
+        let (socket, began) = (self.socket(), Instant::now());
         let mut stream = UnixStream::connect(socket)?;
         stream.write_all(&request)?;
         let (_, body) = frame::read(&mut stream)?;
@@ -111,14 +116,17 @@ impl Daemon {
     }
 
     /// Each from writing to a running `memctl mcp` to having the result.
-    pub fn time_mcp_searches(&self, queries: &[&str]) -> Result<Vec<Duration>> {
+    pub fn time_tools<'a>(
+        &self,
+        calls: impl IntoIterator<Item = (&'a str, Value)>,
+    ) -> Result<Vec<Duration>> {
         let mut command = self.command(&self.path("memctl"));
         let mut relay = command.arg("mcp").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (mut input, output) =
             relay.stdin.take().zip(relay.stdout.take()).context("no pipes")?;
         let (mut output, mut times) = (BufReader::new(output), Vec::new());
-        for query in queries {
-            let call = json!({"name": "search_memory", "arguments": {"query": query}});
+        for (tool, arguments) in calls {
+            let call = json!({"name": tool, "arguments": arguments});
             let request =
                 json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call});
             let (request, mut reply, began) =
@@ -126,7 +134,10 @@ impl Daemon {
             input.write_all(request.as_bytes())?;
             output.read_line(&mut reply)?;
             times.push(began.elapsed());
-            ensure!(reply.contains("facts"), "the tool answered {reply}");
+            ensure!(
+                reply.contains("\"content\"") && !reply.contains("\"isError\":true"),
+                "the tool answered {reply}"
+            );
         }
         drop(input);
         relay.wait()?;

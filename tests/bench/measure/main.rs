@@ -1,11 +1,13 @@
 //! Measures recall, latency and memory through the real binaries, beside `/bin/true` and FTS5.
 //!
-//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only recall|speed|web|files]
+//!     cargo bench --bench measure -- DATA_FOLDER [--vectors FILE] [--sizes 1000,10000] [--only PART]
 
 mod corpus;
 mod daemon;
+mod everything;
 mod files;
 mod fts5;
+mod load;
 mod quality;
 #[path = "../sets.rs"]
 mod sets;
@@ -27,7 +29,7 @@ struct Arguments {
     /// Records in the stores that are timed
     #[arg(long, value_delimiter = ',', default_value = "0,1000,10000,100000")]
     sizes: Vec<usize>,
-    #[arg(long, value_parser = ["recall", "speed", "web", "files"])]
+    #[arg(long, value_parser = ["recall", "speed", "web", "files", "load", "everything"])]
     only: Option<String>,
     /// Passed by cargo
     #[arg(long, hide = true)]
@@ -50,6 +52,12 @@ fn main() -> Result<()> {
     }
     if is_wanted("files") {
         files::report(&sets)?;
+    }
+    if is_wanted("load") {
+        load::report(&sets, arguments.vectors.as_deref())?;
+    }
+    if is_wanted("everything") {
+        everything::report(&sets, arguments.vectors.as_deref())?;
     }
     Ok(())
 }

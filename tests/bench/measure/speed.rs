@@ -58,7 +58,8 @@ pub fn report(sets: &[Set], tables: &[Option<&Path>], sizes: &[usize]) -> Result
             let short = time_searches(&daemon, questions.iter().copied())?;
             let long = time_searches(&daemon, long_prompts.iter().map(String::as_str))?.median_ms();
             let (median, p99) = (short.median_ms(), short.quantile_ms(0.99));
-            let mcp = Times(daemon.time_mcp_searches(&questions)?).median_ms();
+            let calls = questions.iter().map(|query| ("search_memory", json!({"query": query})));
+            let mcp = Times(daemon.time_tools(calls)?).median_ms();
             queries.push(format!("{label} | {median:.3} | {p99:.3} | {fts5_short:.2} | {:.0} × | {long:.2} | {fts5_long:.1} | {mcp:.3} |", fts5_short / median));
 
             let [floor, rest @ ..] =

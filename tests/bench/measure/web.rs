@@ -33,19 +33,9 @@ pub fn report(sets: &[Set], tables: &[Option<&std::path::Path>]) -> Result<()> {
         let daemon = Daemon::new(table)?;
         daemon.fill(&turns, &facts)?;
         let hub = link_facts(&daemon, &facts)?;
-        let token = daemon.memctl(&["token"])?["token"].as_str().context("no token")?.to_owned();
-        let open = |arguments: &[&str]| {
-            let opened = daemon.memctl(&[arguments, &["--port", "0"]].concat())?;
-            anyhow::Ok(
-                opened["url"]
-                    .as_str()
-                    .and_then(|url| url.split('/').nth(2))
-                    .context("no address")?
-                    .to_owned(),
-            )
-        };
-        let (web, proxy) =
-            (open(&["ui"])?, open(&["proxy", "--openai-base-url", &format!("http://{model}/v1")])?);
+        let (token, web) = (token(&daemon)?, open_port(&daemon, &["ui"])?);
+        let proxy =
+            open_port(&daemon, &["proxy", "--openai-base-url", &format!("http://{model}/v1")])?;
         daemon.idle_rss()?;
 
         let words: Vec<_> = questions
@@ -71,8 +61,18 @@ pub fn report(sets: &[Set], tables: &[Option<&std::path::Path>]) -> Result<()> {
     Ok(())
 }
 
+fn token(daemon: &Daemon) -> Result<String> {
+    Ok(daemon.memctl(&["token"])?["token"].as_str().context("no token")?.into())
+}
+
+/// Returns its address.
+fn open_port(daemon: &Daemon, command: &[&str]) -> Result<String> {
+    let opened = daemon.memctl(&[command, &["--port", "0"]].concat())?;
+    Ok(opened["url"].as_str().and_then(|url| url.split('/').nth(2)).context("no address")?.into())
+}
+
 /// Each fact to an earlier one, the oldest gathering the most. Returns the oldest's name.
-fn link_facts(daemon: &Daemon, facts: &str) -> Result<String> {
+pub fn link_facts(daemon: &Daemon, facts: &str) -> Result<String> {
     let name = |line: &str| Ok(serde_json::from_str::<serde_json::Value>(line)?["id"].to_string());
     let (names, mut random) =
         (facts.lines().map(name).collect::<Result<Vec<_>>>()?, fastrand::Rng::with_seed(1));
@@ -168,7 +168,7 @@ fn start_model() -> Result<String> {
 }
 
 /// As little of a client as can be, since it shares the processors with the daemon.
-struct Connection {
+pub struct Connection {
     stream: BufReader<TcpStream>,
     token: String,
 }
@@ -178,10 +178,14 @@ impl Connection {
         Ok(Self { stream: BufReader::new(TcpStream::connect(address)?), token: token.into() })
     }
 
+    pub fn to_web(daemon: &Daemon) -> Result<Self> {
+        Self::open(&open_port(daemon, &["ui"])?, &token(daemon)?)
+    }
+
     /// Until the reply's first byte.
-    fn time(&mut self, method: &str, path: &str, body: &str) -> Result<Duration> {
+    pub fn time(&mut self, method: &str, path: &str, body: &str) -> Result<Duration> {
         let request = format!(
-            "{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: {}\r\n\r\n{body}",
+            "{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}",
             self.token,
             body.len()
         );
@@ -189,7 +193,7 @@ impl Connection {
         self.stream.get_mut().write_all(request.as_bytes())?;
         self.stream.fill_buf()?;
         let (took, head) = (began.elapsed(), read_message(&mut self.stream)?);
-        ensure!(head.starts_with("http/1.1 200"), "{path} answered {head}");
+        ensure!(head.starts_with("http/1.1 20"), "{path} answered {head}");
         Ok(took)
     }
 }

@@ -9,7 +9,7 @@ use super::command;
 use crate::capture::adapter::{Adapter, Format, Opening};
 use crate::capture::clean::without_blocks;
 use crate::capture::event::{Event, Phase};
-use crate::capture::item::{Item, Message, text_at, text_of, tool_call};
+use crate::capture::item::{Item, Message, ended, text_at, text_of, tool_call};
 use crate::capture::transcript;
 use crate::model::Role;
 
@@ -98,8 +98,8 @@ fn tool_item(item: &Value) -> Option<Item> {
         _ => return None,
     };
     Some(Item::ToolCall(match item["status"].as_str() {
-        Some("completed") => call.ended(None),
-        Some("failed") => call.ended(Some(output.as_str().unwrap_or_default())),
+        Some("completed") => ended(call, None),
+        Some("failed") => ended(call, Some(output.as_str().unwrap_or_default())),
         _ => call,
     }))
 }

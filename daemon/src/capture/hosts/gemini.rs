@@ -10,7 +10,7 @@ use super::command;
 use crate::capture::adapter::{Adapter, Answer, Format, Opening};
 use crate::capture::clean::without_blocks;
 use crate::capture::event::{Event, Phase};
-use crate::capture::item::{Item, Message, elements, text_at, text_of, tool_call};
+use crate::capture::item::{Item, Message, elements, ended, text_at, text_of, tool_call};
 use crate::model::Role;
 
 pub const ADAPTER: Adapter = Adapter {
@@ -118,8 +118,8 @@ fn tool_item(entry: &Value) -> Option<Item> {
     let call = tool_call(entry["id"].as_str()?, tool, &entry["args"]);
     let error = error(tool, &response["error"], &response["output"]);
     Some(Item::ToolCall(match entry["status"].as_str()? {
-        "success" => call.ended(error),
-        "error" => call.ended(Some(error.unwrap_or_default())),
+        "success" => ended(call, error),
+        "error" => ended(call, Some(error.unwrap_or_default())),
         _ => call,
     }))
 }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::plugin;
 use crate::capture::adapter::{Adapter, Format, Opening};
 use crate::capture::clean::without_blocks;
-use crate::capture::item::{Item, Message, elements, text_at, text_of, tool_call};
+use crate::capture::item::{Item, Message, elements, ended, text_at, text_of, tool_call};
 use crate::model::Role;
 
 pub const ADAPTER: Adapter = Adapter {
@@ -51,8 +51,8 @@ fn tool_item(part: &Value) -> Option<Item> {
     let call = tool_call(part["callID"].as_str()?, part["tool"].as_str()?, &state["input"]);
     let has_exited_badly = state["metadata"]["exit"].as_i64().is_some_and(|code| code != 0);
     Some(Item::ToolCall(match state["status"].as_str()? {
-        "error" => call.ended(Some(state["error"].as_str().unwrap_or_default())),
-        "completed" => call.ended(state["output"].as_str().filter(|_| has_exited_badly)),
+        "error" => ended(call, Some(state["error"].as_str().unwrap_or_default())),
+        "completed" => ended(call, state["output"].as_str().filter(|_| has_exited_badly)),
         _ => call,
     }))
 }

@@ -150,7 +150,7 @@ impl Pass<'_> {
                         path.trim_end_matches(".md")
                     ))
                 );
-                let time = self.shared.clock.at(change.clock).local().strftime("%H:%M");
+                let time = self.shared.clock.at(change.time_ms).local().strftime("%H:%M");
                 (
                     format!(
                         "- {time} {log}: {} <!-- {} -->\n",
@@ -291,7 +291,8 @@ impl Pass<'_> {
                 continue;
             };
             let earlier = bytes.clone().and_then(|bytes| {
-                Document::parse(&io::read_to_string(crate::config::decoded(&bytes[..])).ok()?).ok()
+                Document::parse(&io::read_to_string(memd_proto::input::decoded(&bytes[..])).ok()?)
+                    .ok()
             });
             let links: Vec<_> =
                 outlinks(&self.store, &memory, |uid| work.new_paths.get(&uid).cloned())?
@@ -335,7 +336,7 @@ impl Pass<'_> {
     }
 
     fn append_to_log(&self, work: &mut Work, change: &Change, lines: &str) -> Result<()> {
-        let day = self.shared.clock.at(change.clock).date();
+        let day = self.shared.clock.at(change.time_ms).date();
         let (path, folder) = (format!("{LOG}/{day}.md"), &self.mirror.settings.folder);
         fs::create_dir_all(folder.join(LOG))?;
         let mut log = File::options().create(true).append(true).open(folder.join(&path))?;

@@ -26,7 +26,7 @@ pub fn settle_edits(
         }
         return Ok(0);
     }
-    sides.sort_by_key(|(change, _)| (change.clock, change.device));
+    sides.sort_by_key(|(change, _)| (change.time_ms, change.clock, change.device));
     let [(change, earlier), (_, later)] = sides;
     let is_reworded = |it: &Memory| base.as_ref().is_none_or(|base| !it.says_the_same_as(base));
     let is_clash = is_reworded(&earlier)
@@ -136,7 +136,7 @@ fn forget_twins(batch: &Batch, one_side: &[Uid], other_side: &[Uid]) -> Result<(
             .filter(|it| other_side.contains(&it.uid))
         {
             let is_unknown_there = store.history(twin.uid)?.first().is_some_and(|(added, _)| {
-                added.device != forgetting.device && added.clock < forgetting.clock
+                added.device != forgetting.device && added.time_ms <= forgetting.time_ms
             });
             if is_unknown_there && twin.project == forgetting.project {
                 batch.because("forgotten on another machine");

@@ -9,12 +9,12 @@ use memd_proto::home::user_home;
 
 use super::files::{ABOUT, About, FileId, Shelf, is_cut_further, least};
 use super::{Round, conflicts};
-use crate::exchange::Line;
+use crate::exchange::{Line, localise};
 use crate::model::{
     Action, Actor, Change, Conversation, Memory, Project, Subject, Tombstone, Turn, Uid, Version,
 };
 use crate::project::recognise_synced;
-use crate::write::{Batch, Desk};
+use crate::write::{Batch, Desk, Erased};
 
 /// One transaction. Captured turns get theirs between two.
 const FILES_AT_ONCE: usize = 500;
@@ -132,7 +132,10 @@ impl Intake {
         let (mut changes, mut conversation, mut news) = (Vec::new(), None, None);
         for line in lines {
             match line {
-                Line::Change { change, version } => changes.push(self.localised(change, version)),
+                Line::Change { mut change, mut version } => {
+                    localise(&mut change, version.as_mut(), &self.namespace, |it| self.project(it));
+                    changes.push((change, version));
+                }
                 Line::Tombstone(tombstone) => {
                     news = news.or(self.bury(batch, &tombstone)?.then_some(tombstone.uid))
                 }
@@ -161,22 +164,6 @@ impl Intake {
         theirs.map(|uid| self.projects.get(&uid).copied().unwrap_or(uid))
     }
 
-    fn localised(&self, change: Change, mut version: Option<Version>) -> (Change, Option<Version>) {
-        let namespace = self.namespace.clone();
-        match &mut version {
-            Some(Version::Memory(it)) => {
-                (it.uid, it.namespace, it.project) =
-                    (change.record, namespace.clone(), self.project(it.project))
-            }
-            Some(Version::Link(it)) => {
-                (it.uid, it.namespace, it.project) =
-                    (change.record, namespace.clone(), self.project(it.project))
-            }
-            None => {}
-        }
-        (Change { namespace, project: self.project(change.project), ..change }, version)
-    }
-
     /// False if it was known.
     fn bury(&self, batch: &Batch, tombstone: &Tombstone) -> Result<bool> {
         if batch.store.is_forgotten(tombstone.uid, None)? {
@@ -185,16 +172,10 @@ impl Intake {
         batch.because("forgotten on another machine");
         // If no text was barred there, it went with its project or has been added again.
         batch.erasure.borrow_mut().is_of_project = tombstone.fingerprint.is_none();
-        if let Some(memory) =
-            batch.store.memory_by_uid(tombstone.uid)?.filter(|it| it.namespace == self.namespace)
-        {
-            batch.forget_memory(&memory)?;
-        } else if let Some(turn) =
-            batch.store.turn_by_uid(tombstone.uid)?.filter(|it| it.namespace == self.namespace)
-        {
-            batch.forget_turn(&turn)?;
+        match batch.forget_uid(&self.namespace, tombstone.uid)? {
+            Erased::NotOurs => Ok(false),
+            _ => batch.store.add_tombstone(tombstone).map(|()| true),
         }
-        batch.store.add_tombstone(tombstone).map(|()| true)
     }
 
     fn take_changes(

@@ -92,12 +92,15 @@ impl Team {
             }
             return;
         }
-        let known = self
-            .followed
-            .lock()
-            .iter()
-            .find(|it| it.folder == folder && it.namespace == namespace)
-            .cloned();
+        let known = {
+            let mut followed = self.followed.lock();
+            let at =
+                followed.iter().position(|it| it.folder == folder && it.namespace == namespace);
+            at.map(|at| {
+                followed[..=at].rotate_right(1);
+                followed[0].clone()
+            })
+        };
         let followed = match known {
             Some(_) if !is_stale => return,
             Some(known) => known,

@@ -125,14 +125,17 @@ fn statement(folder: &str, heading: &str, body: &str) -> (Details, String) {
     }
     let [text, first, second, rest] = fields.map(|text| text.trim().to_owned());
     // A failure's text is its symptom, which an error is compared with; the signature would be in the way.
-    let second =
-        Redacted::trusted([second, one_line(&rest.replace("**", ""))].join(" ").trim().into());
+    let signed = |text: String| match one_line(&rest.replace("**", "")) {
+        rest if rest.is_empty() => text,
+        rest => format!("{text} ({rest})").trim().into(),
+    };
     match (folder, Redacted::trusted(first)) {
-        ("decisions", context) => {
-            (Details::Decision { context, consequences: second }, headed(&text))
-        }
+        ("decisions", context) => (
+            Details::Decision { context, consequences: Redacted::trusted(second) },
+            signed(headed(&text)),
+        ),
         (_, cause) => (
-            Details::Failure { cause, resolution: second },
+            Details::Failure { cause, resolution: Redacted::trusted(signed(second)) },
             if text.is_empty() { heading.into() } else { text },
         ),
     }

@@ -26,14 +26,6 @@ pub fn add_scaled(sum: &mut [f32], factor: f32, addend: &[f32]) {
     }
 }
 
-/// Scales a vector to unit length and returns the length it had. A zero vector stays zero.
-pub fn normalise(vector: &mut [f32]) -> f32 {
-    let length = dot(vector, vector).sqrt();
-    let scale = length.max(f32::MIN_POSITIVE).recip();
-    vector.iter_mut().for_each(|value| *value *= scale);
-    length
-}
-
 /// Sees values as a matrix with rows of `width`.
 pub fn matrix(values: &[f32], width: usize) -> Matrix<'_> {
     Matrix::from_data([values.len() / width, width], values)

@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use reqwest::StatusCode;
 use reqwest::blocking::{Client, RequestBuilder, Response};
-use reqwest::header::RETRY_AFTER;
+
+use crate::llm::http::retry_after;
 
 /// An install is thousands of requests, so it has to outlast a rate limit's one-minute window.
 const BUSY_RETRIES: u32 = 7;
@@ -30,7 +31,7 @@ pub fn send(request: impl Fn() -> RequestBuilder) -> Result<Response> {
     loop {
         let asked_pause = match request().send() {
             Ok(response) if is_busy(response.status()) && retries < BUSY_RETRIES => {
-                retry_after(&response)
+                retry_after(response.headers())
             }
             Ok(response) => return Ok(response),
             Err(error) if !error.is_builder() && retries < UNREACHABLE_RETRIES => None,
@@ -44,9 +45,4 @@ pub fn send(request: impl Fn() -> RequestBuilder) -> Result<Response> {
 
 fn is_busy(status: StatusCode) -> bool {
     matches!(status.as_u16(), 408 | 429 | 500 | 502..=504)
-}
-
-fn retry_after(response: &Response) -> Option<Duration> {
-    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?;
-    Duration::try_from_secs_f64(seconds.trim().parse().ok()?).ok()
 }

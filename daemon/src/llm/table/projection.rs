@@ -3,8 +3,9 @@
 use anyhow::Result;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::algebra::{add_scaled, dot, matrix, multiply, normalise};
+use super::algebra::{add_scaled, dot, matrix, multiply};
 use crate::text::vectors::DIMENSIONS;
+use crate::text::vectors::normalise;
 
 /// The strongest axes are what all words share, not what they mean. A word that the teacher does
 /// not know lies almost wholly along them, so without them it is short and counts for little.

@@ -3,11 +3,12 @@
 use anyhow::{Result, ensure};
 
 use super::Embedder;
-use super::algebra::{add_scaled, dot, normalise};
+use super::algebra::{add_scaled, dot};
 use super::lexicon::Word;
 use super::progress::Progress;
 use super::projection::Projection;
 use crate::text::vectors::Entry;
+use crate::text::vectors::normalise;
 
 /// The projection is fitted on a sample of the most frequent words.
 const FREQUENT_WORDS: usize = 60_000;

@@ -50,6 +50,7 @@ async fn require_token(
 ) -> Answer<Response> {
     let grant = grant_in(&shared, request.headers())?;
     request.extensions_mut().insert(grant);
+    shared.engine.follow_config_file();
     Ok(next.run(request).await)
 }
 

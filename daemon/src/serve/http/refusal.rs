@@ -59,7 +59,7 @@ impl From<anyhow::Error> for Refusal {
     fn from(error: anyhow::Error) -> Self {
         let is_ours = error
             .chain()
-            .any(|cause| cause.is::<rusqlite::Error>() || cause.is::<std::io::Error>());
+            .any(|cause| cause.is::<crate::store::Failure>() || cause.is::<std::io::Error>());
         let status = match error.is::<Missing>() {
             true => StatusCode::NOT_FOUND,
             false if is_ours => StatusCode::INTERNAL_SERVER_ERROR,

@@ -1,12 +1,13 @@
 //! Bearer tokens, and the codes that sign a browser in.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use memd_proto::command::Token;
+use memd_proto::home::write_atomically;
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serde::{Deserialize, Serialize};
 
@@ -118,13 +119,7 @@ impl Tokens {
     }
 
     fn save(&self, issued: &[Issued]) -> Result<()> {
-        let mut draft = tempfile::NamedTempFile::new_in(self.file.with_file_name(""))?;
-        draft.write_all(&serde_json::to_vec_pretty(issued)?)?;
-        draft.as_file().sync_all()?;
-        draft
-            .persist(&self.file)
-            .map(drop)
-            .with_context(|| format!("can't write {}", self.file.display()))
+        write_atomically(&self.file, &serde_json::to_vec_pretty(issued)?)
     }
 }
 

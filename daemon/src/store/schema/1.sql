@@ -65,7 +65,8 @@ CREATE TABLE changes (
     reason TEXT NOT NULL,
     step BLOB NOT NULL,
     namespace TEXT NOT NULL,
-    project BLOB
+    project BLOB,
+    time_ms INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX changes_by_batch ON changes (batch);
 CREATE INDEX changes_by_step ON changes (step);

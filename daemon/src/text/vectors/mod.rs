@@ -25,7 +25,8 @@ pub struct WordVector {
 }
 
 /// Scales a vector to unit length and returns the length it had. A zero vector stays zero.
-fn normalise(vector: &mut [f32; DIMENSIONS]) -> f32 {
+#[inline]
+pub fn normalise(vector: &mut [f32]) -> f32 {
     // Separate sums let the compiler use vector instructions.
     let mut sums = [0.0f32; 8];
     for block in vector.as_chunks::<8>().0 {
@@ -33,7 +34,8 @@ fn normalise(vector: &mut [f32; DIMENSIONS]) -> f32 {
             *sum += value * value;
         }
     }
-    let length = sums.iter().sum::<f32>().sqrt();
+    let rest = vector.as_chunks::<8>().1.iter().map(|value| value * value);
+    let length = sums.into_iter().chain(rest).sum::<f32>().sqrt();
     let scale = length.max(f32::MIN_POSITIVE).recip();
     vector.iter_mut().for_each(|value| *value *= scale);
     length

@@ -1,7 +1,6 @@
-//! All that is particular to Linux.
+//! What only Linux offers.
 
 use std::io;
-use std::os::fd::OwnedFd;
 
 use rustix::time::{
     Itimerspec, TimerfdClockId, TimerfdFlags, TimerfdTimerFlags, Timespec, timerfd_create,
@@ -68,13 +67,6 @@ pub fn release_code() {
     unsafe { libc::dl_iterate_phdr(Some(release), std::ptr::null_mut()) };
 }
 
-/// The socket that systemd has opened for us, if it has.
-#[expect(unsafe_code)]
-pub fn activated_socket() -> io::Result<Option<OwnedFd>> {
-    // SAFETY: systemd hands this descriptor to us alone, and this is called once.
-    Ok(sd_notify::listen_fds()?.next().map(|fd| unsafe { std::os::fd::FromRawFd::from_raw_fd(fd) }))
-}
-
 /// The user who has this end of a TCP connection, if it is on this machine.
 pub fn tcp_owner(end: std::net::SocketAddr, other_port: u16) -> Option<u32> {
     let tables = ["/proc/net/tcp", "/proc/net/tcp6"].map(std::fs::read_to_string);
@@ -88,18 +80,6 @@ pub fn tcp_owner(end: std::net::SocketAddr, other_port: u16) -> Option<u32> {
         _ => None,
     };
     tables.iter().flatten().flat_map(|table| table.lines()).find_map(owner)
-}
-
-/// The usual 1024 would not do for the socket and both ports together.
-pub fn allow_more_files() {
-    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let current = current.map(|current| current.max(maximum.unwrap_or(u64::MAX).min(4096)));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
-}
-
-pub fn machine_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into_owned()
 }
 
 /// Waits for a time on the wall clock, or for that clock to be set. Unlike
