@@ -151,7 +151,7 @@ fn what_is_called_wrong_is_not_injected_through_a_reply_that_repeats_it() {
         "CI runs on Jenkins, on the shared build farm that the platform group has.",
     );
     chat.exchange("The staging host is kestrel", "Noted, the staging host is kestrel.");
-    println!("{}", user.ok(&["wrong", "ci"]));
+    user.ok(&["wrong", "ci"]);
     user.ok(&["wrong", crate::support::turns::exported_turns(&user)[2]["uid"].as_str().unwrap()]);
     for prompt in ["Does CI run on Jenkins?", "What is the staging host?"] {
         assert_eq!(user.shell().prefetch(prompt), [""; 0]);

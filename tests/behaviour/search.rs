@@ -295,3 +295,14 @@ fn an_active_episode_goes_before_a_cooling_and_a_historic_one() {
         ["active", "cooling", "historic"]
     );
 }
+
+#[test]
+fn an_acronym_that_is_a_stop_word_elsewhere_is_found_wherever_it_stands() {
+    let user = User::new();
+    let facts = ["CI runs on Jenkins", "IT orders the laptops", "Builds die on SE hosts"];
+    user.ok(&[&["add"][..], &facts].concat());
+    for (query, fact) in ["CI", "IT", "SE"].into_iter().zip(facts) {
+        assert_eq!(user.search(query), [fact]);
+    }
+    assert_eq!(user.shell().prefetch("Where does CI run?"), [facts[0]]);
+}

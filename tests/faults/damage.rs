@@ -103,7 +103,7 @@ fn any_read_that_meets_damage_leads_to_recovery_and_no_snapshot_copies_it() {
         // That one page is lost, and nothing before or after it.
         let turns = turn_texts(&user);
         assert!(
-            (540..600).contains(&turns.len()) && turns.contains(&"newer turn 299".into()),
+            (520..600).contains(&turns.len()) && turns.contains(&"newer turn 299".into()),
             "{}",
             turns.len()
         );

@@ -8,6 +8,7 @@ mod disk;
 mod handoff;
 mod llama;
 mod model;
+mod other_user;
 mod providers;
 #[path = "../support/mod.rs"]
 mod support;

@@ -2,6 +2,8 @@
 
 mod clock;
 mod namespaces;
+#[cfg(test)]
+mod reference;
 mod services;
 mod web;
 
@@ -21,26 +23,37 @@ pub use services::{Agent, AgentCli, Api, Endpoint, Llm, Provider, Telegram};
 pub use web::{Http, Proxy};
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// Absent, nothing leaves the machine.
+    /// The LLM that [distils](distilling.md). Without one, nothing leaves the machine.
     llm: Option<Llm>,
+    /// [Messages](distilling.md#telegram) about what was learnt.
     telegram: Option<Telegram>,
+    /// [Separate memories](using.md#namespaces).
     pub namespaces: BTreeMap<String, Namespace>,
+    /// What is [kept](history.md#off-the-record).
     pub capture: Capture,
+    /// When the LLM is asked, and how much.
     pub distil: Distil,
+    /// What is [injected](using.md#what-is-injected). A token is counted as four ASCII characters.
     pub recall: Recall,
+    /// With this section, [the port](web.md) is open whenever the daemon runs.
     pub http: Option<Http>,
+    /// With this section, [the proxy](proxy.md#settings) is open whenever the daemon runs. The keys are its flags, with `_` for `-`.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     pub proxy: Option<ProxySettings>,
 }
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Capture {
     /// Nothing said in these, or below them, is stored.
     pub excluded_folders: Vec<Folder>,
+    /// Nothing said on these kanban boards is stored.
     excluded_boards: Vec<String>,
-    /// Older turns are deleted. Absent, all are kept.
+    /// Older turns are deleted, and not imported. Without it, all are kept.
     pub keep_days: Option<NonZeroU32>,
 }
 
@@ -54,6 +67,7 @@ impl Capture {
 
 /// A folder as the user wrote it and, if that leads through a link, where it really is.
 #[derive(Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(try_from = "PathBuf")]
 pub struct Folder([PathBuf; 2]);
 
@@ -80,9 +94,12 @@ impl Folder {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct Distil {
+    /// Quiet before a conversation is distilled.
     pub idle_seconds: u32,
+    /// The longest that a turn waits.
     pub max_wait_seconds: u32,
     /// For all LLM calls of one local day.
     pub daily_tokens: u32,
@@ -95,6 +112,7 @@ impl Default for Distil {
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct Recall {
     /// Tokens injected for one prompt.
@@ -105,10 +123,14 @@ pub struct Recall {
     pub top_k: u32,
     /// For the brief that opens a conversation; 0 sends none.
     pub brief_tokens: u32,
+    /// With `all`, every namespace may read the others.
+    #[cfg_attr(test, schemars(with = "String"))]
     pub namespaces: Sharing,
-    /// How sure the gate must be that memory has an answer.
+    /// How sure the gate must be that memory has an answer, from 0 to 1.
     pub threshold: Between<0, 1>,
+    /// Multiplies recency's weight, by up to 10.
     pub recency_weight: Between<0, 10>,
+    /// Multiplies the weights of meaning; 0 turns word vectors off.
     pub meaning_weight: Between<0, 10>,
     /// 1 picks by score alone, 0 by difference from what is picked already.
     pub mmr_lambda: Between<0, 1>,
@@ -131,6 +153,7 @@ impl Default for Recall {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(try_from = "f32")]
 pub struct Between<const LOW: u8, const HIGH: u8>(pub f32);
 

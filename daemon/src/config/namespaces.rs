@@ -11,14 +11,18 @@ named_enum!(
 );
 
 #[derive(Debug, Default, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 pub struct Namespace {
+    /// It is used in these, and in their worktrees and local clones.
     pub folders: Vec<Folder>,
     /// Such as `github.com/acme`, for all the repositories below it.
     pub remotes: Vec<String>,
     /// The namespaces that may read this one.
     pub visible_to: Vec<String>,
+    /// Its own `[llm]`.
     llm: Option<Llm>,
+    /// Its own `[telegram]`.
     telegram: Option<Telegram>,
 }
 

@@ -12,6 +12,7 @@ use serde::Deserialize;
 use crate::model::named_enum;
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "LlmTable"))]
 #[serde(try_from = "LlmTable")]
 pub struct Llm {
     pub provider: Provider,
@@ -78,17 +79,29 @@ impl Llm {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct LlmTable {
+    /// `openai` unless it is `anthropic`, which needs no `base_url`.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     api: Option<Api>,
+    /// An OpenAI-compatible endpoint.
     base_url: Option<String>,
+    /// Its key. The environment is never read.
     api_key: Option<String>,
+    /// A file with its key.
     api_key_file: Option<PathBuf>,
+    /// `claude`, `codex`, `gemini` or `agy`, in place of `base_url`.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     cli: Option<AgentCli>,
+    /// Where that program is.
     cli_path: Option<PathBuf>,
+    /// A table of variables for it.
     #[serde(default)]
     cli_env: BTreeMap<String, String>,
+    /// Without it, the provider's usual one.
     model: Option<String>,
+    /// For one call; 180 unless it is set.
     timeout_seconds: Option<NonZeroU32>,
 }
 
@@ -120,6 +133,7 @@ impl TryFrom<LlmTable> for Llm {
 }
 
 #[derive(Clone, Debug, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(with = "TelegramTable"))]
 #[serde(try_from = "TelegramTable")]
 pub struct Telegram {
     /// Without one, nothing is sent.
@@ -132,12 +146,19 @@ pub struct Telegram {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct TelegramTable {
+    /// Without one, nothing is sent.
     bot_token: Option<String>,
+    /// A file with it.
     bot_token_file: Option<PathBuf>,
+    /// For a Bot API server of your own.
     base_url: Option<String>,
+    /// `CHAT` or `CHAT:TOPIC`, for conversations that came from no chat.
+    #[cfg_attr(test, schemars(with = "Option<String>"))]
     chat: Option<toml::Value>,
+    /// Which chat has which conversation; AGY's bot's file unless it is set.
     state_file: Option<PathBuf>,
 }
 

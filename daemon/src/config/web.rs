@@ -14,9 +14,12 @@ use super::{Between, Recall};
 const USUAL_RECENCY: f32 = 0.2;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema, serde::Serialize))]
 #[serde(default, deny_unknown_fields)]
 pub struct Http {
+    /// Of the dashboard and REST.
     pub port: u16,
+    /// Where it listens.
     pub address: IpAddr,
     /// The names by which clients reach either port, beside `localhost`.
     pub hosts: Vec<String>,

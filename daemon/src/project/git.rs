@@ -20,10 +20,14 @@ pub struct Repository {
 }
 
 pub fn is_top(folder: &Path) -> bool {
-    folder
-        .join(".git")
-        .metadata()
-        .is_ok_and(|found| found.is_file() || folder.join(".git/HEAD").exists())
+    // In a folder like /tmp anybody can lay out a repository, and with it notes, around ours.
+    let is_planted = |found: &fs::Metadata| {
+        found.uid() != rustix::process::geteuid().as_raw()
+            && folder.metadata().is_ok_and(|top| top.mode() & 0o1002 == 0o1002)
+    };
+    folder.join(".git").metadata().is_ok_and(|found| {
+        (found.is_file() || folder.join(".git/HEAD").exists()) && !is_planted(&found)
+    })
 }
 
 pub fn stamp(top: &Path) -> Option<Stamp> {

@@ -55,6 +55,7 @@ pub type Clues = [f32; Clue::ALL.len()];
 const JUDGED_HITS: usize = 3;
 /// Scores are log-odds: a hit this far behind the best is a twentieth as likely to be what is wanted.
 const MARGIN: f32 = 3.0;
+const LIKELY: f32 = 0.6;
 
 /// The hits that are worth injecting, if any is. They must have been through `admissible`.
 pub fn pass(
@@ -65,8 +66,11 @@ pub fn pass(
     threshold: f32,
     keeps_lesser: bool,
 ) -> Vec<Hit> {
-    let is_sure =
-        |hits: &[Hit]| probability(&weights.clues, &clues(index, query, hits)) >= threshold;
+    let is_sure = |hits: &[Hit]| {
+        let is_answered = hits.first().is_some_and(|hit| answers_in_full(query, hit));
+        let least = if is_answered { LIKELY } else { 0.0 };
+        probability(&weights.clues, &clues(index, query, hits)).max(least) >= threshold
+    };
     if hits.is_empty() || !is_sure(&hits) {
         return Vec::new();
     }
@@ -83,6 +87,14 @@ pub fn pass(
         fits
     });
     hits
+}
+
+/// A memory with every word of a question fits, however common those are: "Where does CI run?"
+fn answers_in_full(query: &Query, hit: &Hit) -> bool {
+    query.cues.is_question
+        && !query.cues.asks_in_general
+        && hit.signal(Signal::Memory) > 0.0
+        && hit.overlap.mask.count_ones() as usize >= query.word_count.max(2)
 }
 
 /// A short prompt with none of the words, after a reply that asked nothing, ranks only by what came before it.

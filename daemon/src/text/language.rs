@@ -208,7 +208,15 @@ pub fn read(tokens: &Tokens) -> (Reading, Vec<bool>) {
         STOP_WORDS.get(word).copied().filter(|_| form == Form::Word).unwrap_or_default()
     };
     let stops: Vec<Stop> = tokens.iter().map(|(word, token)| stop_of(word, token.form)).collect();
-    let signs = || stops.iter().filter(|stop| stop.is_sign).map(|stop| stop.languages);
+    // "CI" and "DA" are names, unless all of the text is written so.
+    let is_shouted =
+        2 * tokens.iter().filter(|(_, token)| token.is_capital).count() > stops.len() + 1;
+    let signs = || {
+        let words = stops.iter().zip(tokens.iter());
+        let signs =
+            words.filter(|(stop, (_, token))| stop.is_sign && (is_shouted || !token.is_capital));
+        signs.map(|(stop, _)| stop.languages)
+    };
 
     let votes = tally(signs());
     let (main, most) = leader(&votes);

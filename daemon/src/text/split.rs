@@ -189,7 +189,9 @@ pub fn split(text: &str) -> Tokens {
                 && gap.contains(' ');
         tokens.offset = (text.len() - from.len()) as u32;
 
-        tokens.is_capital = !tokens.starts_sentence && from.starts_with(char::is_uppercase);
+        // The second letter tells "CI" and "IT" from a sentence's first word.
+        tokens.is_capital =
+            from.chars().nth(tokens.starts_sentence.into()).is_some_and(char::is_uppercase);
         let length = if let Some(script) = from.chars().next().and_then(unspaced) {
             let run = prefix_while(from, |c| unspaced(c) == Some(script));
             tokens.push_characters(run, script);
