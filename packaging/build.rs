@@ -14,7 +14,7 @@ fn main() -> io::Result<()> {
     {
         return Ok(());
     }
-    // Not every linker that a user may have chosen reads such a script, or folds equal functions.
+    // Not every linker that a user may have chosen reads such a script.
     if ["CARGO_ENCODED_RUSTFLAGS", "RUSTC_LINKER"]
         .iter()
         .all(|key| env::var_os(key).unwrap_or_default().is_empty())
@@ -23,7 +23,6 @@ fn main() -> io::Result<()> {
             "cargo::rustc-link-arg-bin=memd=-T{}/packaging/rare-code.ld",
             env!("CARGO_MANIFEST_DIR")
         );
-        println!("cargo::rustc-link-arg-bins=-Wl,--icf=all");
         // A megabyte less to read at each start, if this libc can.
         let libc = library("libc.so.6").map(fs::read).transpose()?.unwrap_or_default();
         if String::from_utf8_lossy(&libc).contains("GLIBC_ABI_DT_RELR") {

@@ -86,7 +86,11 @@ async fn serve(home: Home, clock: Clock, activated: Option<std::os::fd::OwnedFd>
         "memd is ready"
     );
     let _ = sd_notify::notify(&[NotifyState::Ready]);
-    platform::release_code();
+    tokio::spawn(async {
+        // By then each worker has taken its first look.
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        platform::release_code();
+    });
 
     let guard = async {
         let damage = shutdown.run_until_cancelled(engine.until_damaged()).await;
