@@ -123,6 +123,8 @@ fn an_open_contradiction_is_shown_with_both_sides_until_it_is_decided() {
         let injected = user.ok(&["prefetch", "When do we deploy?"]);
         assert_eq!(injected.matches("in open contradiction with").count(), 2, "{injected}");
         assert_eq!(user.count("in_review"), 1);
+        let points = crate::support::http::Port::web(&user).get("/api/v1/default/interest-points");
+        assert_eq!(points.to_string().matches("contested").count(), 2);
 
         user.ok(&["review", decision, user.json(&["review"])[0]["id"].as_str().unwrap()]);
         assert_eq!(

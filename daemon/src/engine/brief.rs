@@ -108,13 +108,9 @@ impl Engine {
     ) -> Result<Vec<Found>> {
         let (index, weights, now) = (self.index.read(), self.weights.read(), self.clock.now());
         let view = View { kinds: vec![Kind::Failure], ..view.clone() };
-        let hits = rank(
-            &Sight::new(&index, &view),
-            &Query::new(&index, error, now.date(), &weights),
-            &weights,
-            MAX_LESSONS,
-            now.ms,
-        );
+        // A symptom is known by its words.
+        let query = Query { probe: None, ..Query::new(&index, error, now.date(), &weights) };
+        let hits = rank(&Sight::new(&index, &view), &query, &weights, MAX_LESSONS, now.ms);
         // Without the tool and its target, which a symptom rarely names, and the words that any error has.
         let (call, message) = error.split_once(": ").unwrap_or(("", error));
         let lines: Vec<_> = message.lines().filter(|line| !line.trim().is_empty()).collect();

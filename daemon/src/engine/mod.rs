@@ -52,7 +52,7 @@ pub use graph::{Graph, GraphFilter};
 pub use history::{Effect, Step, Why};
 pub use inject::{as_data, block};
 pub use lookup::Missing;
-pub use overview::{Contents, Queued};
+pub use overview::{Contents, Part, Queued};
 pub use pushes::{Job, JobState};
 pub use recent::Injection;
 pub use review::{Matter, Question};

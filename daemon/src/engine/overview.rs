@@ -22,12 +22,20 @@ pub struct Queued {
     pub failure: Option<String>,
 }
 
-/// All of a namespace's memories, of any standing, and its links.
+#[derive(Clone, Copy)]
+pub enum Part {
+    All,
+    Memories(&'static [Kind]),
+    LinksToBareNames,
+}
+
+/// A part of a namespace's memories, of any standing, and of its links.
 pub struct Contents {
     /// Each with the names of the conversations that it quotes.
     pub memories: Vec<(Memory, Vec<String>)>,
     /// Each with the time when it was made.
     pub links: Vec<(Link, i64)>,
+    pub contradictions: Vec<Link>,
 }
 
 impl Engine {
@@ -112,6 +120,7 @@ impl Engine {
     pub async fn with_contents<T: Send + 'static>(
         &self,
         caller: &Caller,
+        part: Part,
         shape: impl FnOnce(Contents) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let namespace = caller.namespace.clone();
@@ -124,12 +133,17 @@ impl Engine {
                 };
                 Ok((memory, sources))
             };
-            let memories = store
-                .memories_in(&namespace)?
-                .into_iter()
-                .map(with_sources)
-                .collect::<Result<_>>()?;
-            Ok(Contents { memories, links: store.dated_links(&namespace)? })
+            let (kinds, links) = match part {
+                Part::All => (Kind::ALL, store.dated_links(&namespace, "")?),
+                Part::Memories(kinds) => (kinds, Vec::new()),
+                Part::LinksToBareNames => (&[][..], store.dated_links(&namespace, "name:")?),
+            };
+            let memories = store.memories_among(&namespace, kinds)?.into_iter().map(with_sources);
+            Ok(Contents {
+                memories: memories.collect::<Result<_>>()?,
+                links,
+                contradictions: store.contradictions(&namespace)?,
+            })
         };
         self.read_apart(move |store| shape(store.atomically(|| read(store))?)).await
     }

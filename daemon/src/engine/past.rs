@@ -13,7 +13,7 @@ use crate::recall::{Query, Sight, View, rank};
 use crate::store::Store;
 
 /// Of today's index, beside all that has changed since.
-const CANDIDATES: usize = 100;
+const CANDIDATES: usize = 30;
 
 impl Engine {
     /// The index holds only what is current, so its best hits are ranked again together with all that is not.

@@ -78,7 +78,8 @@ impl Store {
     pub fn removed_links_naming(&self, names: &[String]) -> Result<Vec<Uid>> {
         self.all(
             "SELECT DISTINCT record FROM changes JOIN versions ON change = id
-             WHERE subject = 'link' AND record NOT IN (SELECT uid FROM links)
+             WHERE record IN (SELECT record FROM changes WHERE subject = 'link' AND action = 'remove')
+                 AND record NOT IN (SELECT uid FROM links)
                  AND (body ->> '$.link.source.name' IN (SELECT value FROM json_each(?1))
                      OR body ->> '$.link.target.name' IN (SELECT value FROM json_each(?1))
                      OR body ->> '$.link.source.memory' IN (SELECT value FROM json_each(?1))

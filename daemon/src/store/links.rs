@@ -42,11 +42,11 @@ impl Store {
         )
     }
 
-    /// Each with the time when it was made.
-    pub fn dated_links(&self, namespace: &str) -> Result<Vec<(Link, i64)>> {
+    /// Those whose target starts so, each with the time when it was made.
+    pub fn dated_links(&self, namespace: &str, target: &str) -> Result<Vec<(Link, i64)>> {
         let sql = "SELECT body, time_ms FROM links l JOIN versions ON change = version JOIN changes c ON c.id = version
-                   WHERE namespace = ? ORDER BY l.id";
-        self.all(sql, [namespace], |row| Ok((read_link(row)?, row.get(1)?)))
+                   WHERE namespace = ? AND target GLOB ? || '*' ORDER BY l.id";
+        self.all(sql, [namespace, target], |row| Ok((read_link(row)?, row.get(1)?)))
     }
 
     /// In any namespace.

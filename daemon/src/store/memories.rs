@@ -177,6 +177,14 @@ impl Store {
         self.all(select_memories!("WHERE namespace = ? ORDER BY m.id"), [namespace], read_memory)
     }
 
+    /// Likewise.
+    pub fn memories_among(&self, namespace: &str, kinds: &[Kind]) -> Result<Vec<Memory>> {
+        let sql = select_memories!(
+            "WHERE namespace = ? AND kind IN (SELECT value FROM json_each(?)) ORDER BY m.id"
+        );
+        self.all(sql, (namespace, serde_json::to_string(kinds)?), read_memory)
+    }
+
     pub fn retired_memories(
         &self,
         namespace: &str,

@@ -84,7 +84,7 @@ impl Daemon {
         writer.write_all(stdin)?;
         drop(writer);
         let mut command = self.command(program);
-        command.args(arguments).stdin(reader).stdout(Stdio::piped());
+        command.args(arguments).stdin(reader).stdout(Stdio::piped()).stderr(Stdio::null());
         let began = Instant::now();
         let output = command.spawn()?.wait_with_output()?;
         let took = began.elapsed();

@@ -75,7 +75,6 @@ GET|API/pending-links
 GET|API/stats
 GET|API/usage
 POST|API/sessions|{"session_id":"s#","raw_turns":"[{\"role\":\"user\",\"content\":\"Push #\"}]"}
-POST|API/fork|{}
 POST|API/memories|{"id":"r#","text":"The dial reads #"}
 DELETE|API/memories/r#
 GET|/ui/default/search?q=WORDS

@@ -243,10 +243,13 @@ fn closest(
             *total += blocks_within[usize::from(distance)];
             Some((distance + 1, *total))
         });
+        // Where little is admitted, one pass in the order of storage beats ever wider ones.
+        let is_sparse = wanted_blocks > 64 * count;
         let to = totals
-            .find(|&(to, total)| to > from && total >= wanted_blocks)
+            .find(|&(to, total)| to > from && total >= wanted_blocks && !is_sparse)
             .map_or(limit as u8, |(to, _)| to);
         let mut near = within(codes, wanted, &leasts, from..to);
+        near.retain(|&(_, Reverse(id))| !is_sparse || admits(id));
         near.sort_unstable();
         let admitted = near
             .into_iter()

@@ -10,8 +10,8 @@ use utoipa::ToSchema;
 
 use super::Agent;
 use super::shapes::{Evidence, Freshness, Items, Reliability, kind_name, status_name, title};
-use crate::engine::{Contents, Effect, Step};
-use crate::model::{Edge, End, Kind, Memory, day_number};
+use crate::engine::{Contents, Effect, Part, Step};
+use crate::model::{End, Kind, Memory, day_number};
 use crate::serve::http::client::Client;
 use crate::serve::http::refusal::Answer;
 
@@ -169,44 +169,46 @@ pub async fn logs(client: Client) -> Answer<Json<Items<LogEntry>>> {
     responses((status = 200, description = "Retired ones too", body = Items<InterestPoint>)))]
 pub async fn interest_points(client: Client) -> Answer<Response> {
     let now = client.engine.clock.now();
-    listed(&client, move |Contents { memories, links }| {
-        let disputes = links
-            .iter()
-            .map(|(link, _)| link)
-            .filter(|link| link.edge() == Some(Edge::Contradicts));
-        let contested: HashSet<_> =
-            disputes.flat_map(|link| [link.source.memory(), link.target.memory()]).collect();
-        let point = |(it, source_session_ids): (Memory, _)| InterestPoint {
-            id: it.uid.to_string(),
-            name: it.name.as_deref().map_or_else(|| title(&it), String::from),
-            summary: it.full_text(),
-            keywords: keywords(&it),
-            importance: if it.pinned { 1.0 } else { it.confidence },
-            status: status_name(Some(it.standing)),
-            subjective: it.is_opinion,
-            turn_range: [0, 0],
-            event_time: it.time.to_string(),
-            reliability: Reliability::new(
-                it.confidence,
-                it.origin,
-                it.is_wrong || contested.contains(&Some(it.uid)),
-                Evidence::list(&it.evidence, it.time),
-            ),
-            freshness: Freshness::new(it.time, now),
-            first_seen_at: it.first_said().to_string(),
-            last_seen_at: it.time.to_string(),
-            seen_count: it.evidence.len().max(1),
-            source_session_ids,
-            agent_id: it.namespace,
-        };
-        Items {
-            items: memories
-                .into_iter()
-                .filter(|(it, _)| !it.kind().is_digest())
-                .map(point)
-                .collect(),
-        }
-    })
+    listed(
+        &client,
+        Part::Memories(Kind::STATEMENTS),
+        move |Contents { memories, contradictions, .. }| {
+            let contested: HashSet<_> = contradictions
+                .iter()
+                .flat_map(|link| [link.source.memory(), link.target.memory()])
+                .collect();
+            let point = |(it, source_session_ids): (Memory, _)| InterestPoint {
+                id: it.uid.to_string(),
+                name: it.name.as_deref().map_or_else(|| title(&it), String::from),
+                summary: it.full_text(),
+                keywords: keywords(&it),
+                importance: if it.pinned { 1.0 } else { it.confidence },
+                status: status_name(Some(it.standing)),
+                subjective: it.is_opinion,
+                turn_range: [0, 0],
+                event_time: it.time.to_string(),
+                reliability: Reliability::new(
+                    it.confidence,
+                    it.origin,
+                    it.is_wrong || contested.contains(&Some(it.uid)),
+                    Evidence::list(&it.evidence, it.time),
+                ),
+                freshness: Freshness::new(it.time, now),
+                first_seen_at: it.first_said().to_string(),
+                last_seen_at: it.time.to_string(),
+                seen_count: it.evidence.len().max(1),
+                source_session_ids,
+                agent_id: it.namespace,
+            };
+            Items {
+                items: memories
+                    .into_iter()
+                    .filter(|(it, _)| !it.kind().is_digest())
+                    .map(point)
+                    .collect(),
+            }
+        },
+    )
     .await
 }
 
@@ -232,13 +234,8 @@ pub async fn pages(client: Client) -> Answer<Response> {
         updated_at: it.time.to_string(),
         agent_id: it.namespace,
     };
-    listed(&client, move |contents| {
-        let pages = contents
-            .memories
-            .into_iter()
-            .map(|(it, _)| it)
-            .filter(|it| it.kind().is_digest())
-            .map(page);
+    listed(&client, Part::Memories(&[Kind::Page, Kind::Summary]), move |contents| {
+        let pages = contents.memories.into_iter().map(|(it, _)| it).map(page);
         Items {
             items: pages.filter(|it| wanted.is_none_or(|wanted| it.page_type == wanted)).collect(),
         }
@@ -251,7 +248,7 @@ pub async fn pages(client: Client) -> Answer<Response> {
     responses((status = 200, description = "Oldest first", body = Items<PendingLink>)))]
 pub async fn pending_links(client: Client) -> Answer<Response> {
     let clock = client.engine.clock.clone();
-    listed(&client, move |contents| {
+    listed(&client, Part::LinksToBareNames, move |contents| {
         let pending = contents.links.into_iter().filter_map(|(link, made_ms)| {
             let (source_id, End::Name(target)) = (link.source.memory()?.to_string(), link.target)
             else {
@@ -273,7 +270,7 @@ pub async fn pending_links(client: Client) -> Answer<Response> {
 #[utoipa::path(get, path = "/api/v1/{agent}/graph", params(Agent),
     responses((status = 200, description = "The whole graph", body = Graph)))]
 pub async fn graph(client: Client) -> Answer<Response> {
-    listed(&client, |Contents { memories, links }| {
+    listed(&client, Part::All, |Contents { memories, links, .. }| {
         let nodes = memories.into_iter().map(|(it, _)| Node {
             id: it.uid.to_string(),
             kind: kind_name(it.kind()),
@@ -325,11 +322,12 @@ pub async fn usage(client: Client) -> Answer<Json<Usage>> {
 /// A whole namespace is turned into JSON off the serving thread.
 async fn listed<T: Serialize>(
     client: &Client,
+    part: Part,
     shape: impl FnOnce(Contents) -> T + Send + 'static,
 ) -> Answer<Response> {
     Ok(client
         .engine
-        .with_contents(&client.caller, |contents| Ok(Json(shape(contents)).into_response()))
+        .with_contents(&client.caller, part, |contents| Ok(Json(shape(contents)).into_response()))
         .await?)
 }
 
