@@ -58,7 +58,10 @@ impl<'a> Starter<'a> {
         }
         if self.turn.is_none() {
             create_private_folder(&self.home.state)?;
-            self.turn = self.home.try_lock_start().context("can't take the lock to start memd")?;
+            self.turn = self
+                .home
+                .try_lock_start()
+                .with_context(|| format!("can't start memd in {}", self.home.state.display()))?;
         }
         if self.turn.is_none() || is_running(self.home)? {
             return Ok(());

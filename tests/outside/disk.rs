@@ -85,7 +85,7 @@ fn a_daemon_that_cannot_start_for_its_disk_says_so_and_loses_nothing() {
                 "{message}"
             );
             let chat = Chat::new(user, cause, &user.home());
-            assert!(chat.start("startup").contains("not capturing"));
+            assert!(chat.start("startup").contains(&*user.state().to_string_lossy()));
             chat.prompt("The wheel is a kick wheel");
             chat.reply("Noted");
 

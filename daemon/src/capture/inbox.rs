@@ -14,6 +14,8 @@ use parking_lot::Mutex;
 use crate::model::Uid;
 use crate::store::Store;
 
+const MAX_UNWRITTEN_BYTES: usize = 16 << 20;
+
 /// A change to what a conversation's model has in its context.
 #[derive(Clone, Debug)]
 pub enum Note {
@@ -36,6 +38,7 @@ pub struct Inbox {
     home: Home,
     /// One `write` makes a call survive `kill -9`, at a fraction of a commit's cost.
     journal: Mutex<File>,
+    unwritten: Mutex<Vec<u8>>,
     /// Not committed yet. Losing these to a crash only repeats a memory once.
     notes: Mutex<Vec<Note>>,
 }
@@ -46,6 +49,7 @@ impl Inbox {
         let inbox = Self {
             home: home.clone(),
             journal: Mutex::new(open_journal(home)?),
+            unwritten: Mutex::default(),
             notes: Mutex::default(),
         };
         // A crash may have left half a line, which must not spoil the next.
@@ -53,15 +57,23 @@ impl Inbox {
         Ok(inbox)
     }
 
+    /// A call that the disk does not take waits in memory.
     pub fn journal(&self, call: &HookCall) -> Result<()> {
         let line = call.to_line()?;
+        self.append(&line).inspect_err(|_| {
+            let mut unwritten = self.unwritten.lock();
+            if unwritten.len() < MAX_UNWRITTEN_BYTES {
+                unwritten.extend(&line);
+            }
+        })
+    }
+
+    fn append(&self, lines: &[u8]) -> Result<()> {
         let mut journal = self.journal.lock();
-        let length = journal.stream_position()?;
+        let length = journal.seek(End(0))?;
         // Half a line would spoil the next.
-        journal
-            .write_all(&line)
-            .inspect_err(|_| drop(journal.set_len(length).and_then(|()| journal.seek(End(0)))))
-            .context("can't journal the hook's call")
+        let written = journal.write_all(lines).inspect_err(|_| drop(journal.set_len(length)));
+        written.with_context(|| format!("can't write in {}", self.home.state.display()))
     }
 
     pub fn note(&self, notes: impl IntoIterator<Item = Note>) {
@@ -87,6 +99,10 @@ impl Inbox {
 
     /// Moves the journal into the spool, and lists the spool.
     pub(super) fn waiting_files(&self) -> Result<Vec<PathBuf>> {
+        let mut unwritten = self.unwritten.lock();
+        self.append(&unwritten)?;
+        *unwritten = Vec::new();
+        drop(unwritten);
         if self.journal.lock().metadata()?.len() > 0 {
             create_private_folder(&self.home.spool())?;
             // Until the swap, calls still go to the moved file, which is read only afterwards.

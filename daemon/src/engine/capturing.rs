@@ -94,7 +94,7 @@ impl Engine {
             warn!(cause, "capture failed; the calls stay in the spool");
         }
         self.problems.lock().capture = cause
-            .map(|cause| format!("memd can't store new turns ({cause}); they wait in its spool."));
+            .map(|cause| format!("memd can't store new turns ({cause}); they wait until it can."));
         outcome.ok()
     }
 }

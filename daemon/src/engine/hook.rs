@@ -44,7 +44,7 @@ impl Engine {
         )?;
         // Before this call is stored, which would hide the silence that came before it.
         let is_start = self.is_start(adapter, &event, conversation.uid);
-        let warning = if is_start {
+        let mut warning = if is_start {
             self.warnings_at_start(adapter, &call, &event).await
         } else {
             String::new()
@@ -52,7 +52,13 @@ impl Engine {
         if capture::is_kept_out(&call.switches, &self.config()) {
             call.drop_words();
         }
-        self.recorder.inbox.journal(&call)?;
+        // The client's spool is on the same disk, and recall needs none.
+        if let Err(error) = self.recorder.inbox.journal(&call)
+            && is_start
+            && warning.is_empty()
+        {
+            warning = format!("memd can't store new turns: {error:#}.");
+        }
 
         if event.phase == Phase::Compacted {
             self.recorder.inbox.note([Note::Compacted { conversation: conversation.uid }]);

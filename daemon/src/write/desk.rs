@@ -16,8 +16,8 @@ use crate::model::{Actor, Uid};
 use crate::platform;
 
 use crate::recall::index::{Index, follow};
-use crate::store::Store;
 use crate::store::snapshots::{self, Occasion, Snapshot};
+use crate::store::{Store, damage};
 use crate::text::vectors::Table;
 
 /// A start after a crash analyses at most about this many passages again.
@@ -98,6 +98,10 @@ impl Desk {
                 let _ = fs::remove_file(self.folders.index());
             }
             Ok(value)
+        });
+        let value = value.map_err(|error| match damage::is_disk_failure(&error) {
+            true => error.context(format!("can't write to {}", self.folders.store().display())),
+            false => error,
         })?;
         let has_erased = batch.has_erased.get();
         let last_change = self.index.read().summary.cursor.change;
