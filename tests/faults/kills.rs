@@ -55,7 +55,7 @@ fn nothing_acknowledged_is_lost_and_nothing_is_applied_twice() {
     });
     for _ in 0..scaled(100) / ROUNDS_A_HOME {
         let (mut user, mut promised) = (User::new(), Promised::default());
-        user.configure(&llm.llm_config());
+        user.configure(&format!("{}[distil]\ndaily_tokens = 4000000000", llm.llm_config()));
         user.write("home/.gemini/memory.db", fixture("agy/memory-v1.0.db"));
         user.git(&user.home(), &["init", "--bare", "../remote.git"]);
         let kinds = [
