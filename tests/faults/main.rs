@@ -1,6 +1,6 @@
 //! memd when things go wrong. All is seeded and bounded; this is the long mode, with other seeds:
 //!
-//!     MEMD_TEST_SCALE=10 MEMD_TEST_SEED=7 cargo test --test faults
+//!     MEMD_TEST_SCALE=10 MEMD_TEST_SEED=7 cargo test --profile quick --test faults
 
 mod clock;
 mod crowd;
