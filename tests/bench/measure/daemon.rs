@@ -146,6 +146,9 @@ impl Daemon {
 
     /// After a status request and a pause, in megabytes.
     pub fn idle_rss(&self) -> Result<f64> {
+        // A new daemon gives back its start-up code, which must not take the request's along.
+        self.memctl(&["status"])?;
+        thread::sleep(Duration::from_secs(1));
         let pid = self.memctl(&["status"])?["pid"].clone();
         thread::sleep(Duration::from_secs(3));
         let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
