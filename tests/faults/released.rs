@@ -110,8 +110,8 @@ fn write_this_release() {
     // Nothing of the machine that wrote it.
     let (release, store) =
         (Path::new(RELEASES).join(env!("CARGO_PKG_VERSION")), user.state().join("memd.db"));
-    let sql =
-        "UPDATE turns SET machine = 'a'; UPDATE transcripts SET folder = '/', path = NULL; VACUUM";
+    let sql = "UPDATE turns SET machine = 'a'; UPDATE transcripts SET folder = '/', path = NULL;
+        UPDATE versions SET body = json_replace(body, '$.memory.machine', 'a'); VACUUM";
     rusqlite::Connection::open(&store).unwrap().execute_batch(sql).unwrap();
     fs::create_dir_all(RELEASES).and_then(|()| fs::create_dir(&release)).unwrap();
     fs::copy(&store, release.join("memd.db")).unwrap();
