@@ -164,3 +164,12 @@ fn a_closed_pipe_is_no_error() {
         user.command(MEMCTL).arg("export").stdout(writer).stderr(Stdio::piped()).output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
 }
+
+#[test]
+fn a_file_in_latin_1_and_a_sentence_without_quotes_are_pointed_out() {
+    let user = User::new();
+    user.write("home/facts.txt", b"The kiln is electric\nThe shop is in Z\xfcrich\n");
+    assert!(user.fails(&["add", "-f", "facts.txt"]).contains("line 2: this is not valid UTF-8"));
+    let added = user.shell().run(&["add", "We", "deploy", "on", "Tuesdays"], b"");
+    assert!(String::from_utf8_lossy(&added.stderr).contains("Each word became a fact"));
+}

@@ -61,3 +61,18 @@ fn what_was_said_on_a_branch_loses_its_label_however_that_is_merged() {
         assert_eq!(is_labelled(), steps == abandon, "{steps:?}");
     }
 }
+
+#[test]
+fn a_file_is_gone_only_for_the_worktree_that_lacks_it() {
+    let user = User::new();
+    let (main, other) = (user.repository("api"), user.path("other"));
+    user.write("api/src/a.rs", "");
+    user.git(&main, &["add", "."]);
+    user.git(&main, &["commit", "-m", "Add a file"]);
+    user.git(&main, &["worktree", "add", "../other"]);
+    user.at(&main).ok(&["add", "The parser is in src/a.rs"]);
+    user.git(&main, &["rm", "src/a.rs"]);
+    user.ok(&["flush"]);
+    let is_marked = |folder| user.at(folder).ok(&["search", "parser"]).contains("is gone");
+    assert_eq!([&other, &main, &other].map(|it| is_marked(it)), [false, true, false]);
+}
