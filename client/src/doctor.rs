@@ -2,10 +2,10 @@
 
 use std::process::Command as Process;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use memd_proto::command::Command;
 use memd_proto::home::Home;
-use memd_proto::message::{Check, Reply};
+use memd_proto::message::Check;
 
 use crate::{forward, setup, start, terminal};
 
@@ -55,9 +55,5 @@ fn check_versions() -> Result<String> {
 }
 
 fn ask_daemon(home: &Home) -> Result<Vec<Check>> {
-    match forward::send(home, Command::Doctor, true)?.0 {
-        Reply::Done { output, .. } => Ok(serde_json::from_str(&output)?),
-        Reply::Failed(cause) => bail!(cause),
-        _ => bail!("memd is stopping"),
-    }
+    Ok(serde_json::from_str(&forward::ask(home, Command::Doctor, true)?.0)?)
 }

@@ -91,6 +91,15 @@ pub fn reload(home: &Home) -> Result<()> {
     Ok(())
 }
 
+/// For a command that answers at once. Returns its output and its notice.
+pub fn ask(home: &Home, command: Command, json: bool) -> Result<(String, String)> {
+    match send(home, command, json)?.0 {
+        Reply::Done { output, notice } => Ok((output, notice)),
+        Reply::Failed(cause) => bail!(cause),
+        _ => bail!("memd is stopping"),
+    }
+}
+
 pub fn send(home: &Home, command: Command, json: bool) -> Result<(Reply, Connection)> {
     let action = Action::Command { command: Box::new(command), json };
     Connection::send(home, &Request { caller: caller(), action }, None)
@@ -128,11 +137,7 @@ fn confirm_sync(home: &Home, sync: &mut Sync) -> Result<()> {
 
 /// Shows what a dry run says, and asks.
 fn is_agreed(home: &Home, rehearsal: Command, question: &str) -> Result<bool> {
-    match send(home, rehearsal, false)?.0 {
-        Reply::Done { output, .. } => terminal::notice(&output),
-        Reply::Failed(cause) => bail!(cause),
-        _ => bail!("memd did not say what it would do"),
-    }
+    terminal::notice(&ask(home, rehearsal, false)?.0);
     terminal::confirm(question)
 }
 

@@ -4,10 +4,9 @@ use std::env;
 use std::io::{self, IsTerminal};
 use std::path::{self, Path};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use memd_proto::command::{Command, Proxy, Ui};
 use memd_proto::home::Home;
-use memd_proto::message::Reply;
 use memd_proto::{input, platform};
 use serde_json::{Map, Value};
 
@@ -15,11 +14,7 @@ use crate::{forward, terminal};
 
 pub fn open_dashboard(home: &Home, ui: Ui) -> Result<()> {
     let opens = !ui.no_open && platform::has_screen() && io::stdout().is_terminal();
-    let (link, notice) = match forward::send(home, Command::Ui(ui), false)?.0 {
-        Reply::Done { output, notice } => (output, notice),
-        Reply::Failed(cause) => bail!(cause),
-        _ => bail!("memd gave no link"),
-    };
+    let (link, notice) = forward::ask(home, Command::Ui(ui), false)?;
     terminal::print(&link)?;
     terminal::notice(&notice);
     if opens && open::that_detached(link.trim()).is_err() {

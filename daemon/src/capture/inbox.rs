@@ -100,8 +100,10 @@ impl Inbox {
     /// Moves the journal into the spool, and lists the spool.
     pub(super) fn waiting_files(&self) -> Result<Vec<PathBuf>> {
         let mut unwritten = self.unwritten.lock();
-        self.append(&unwritten)?;
-        *unwritten = Vec::new();
+        if !unwritten.is_empty() {
+            self.append(&unwritten)?;
+            *unwritten = Vec::new();
+        }
         drop(unwritten);
         if self.journal.lock().metadata()?.len() > 0 {
             create_private_folder(&self.home.spool())?;

@@ -111,6 +111,7 @@ impl Engine {
         filing: Filing,
     ) -> Result<Vec<Added>> {
         let here = self.place(caller);
+        let to_check = here.clone();
         let place = Some(here.clone()).filter(|place| place.owns_additions() && !filing.global);
         let (namespace, actor, is_bulk) =
             (caller.namespace.clone(), actor(caller), drafts.len() >= 100);
@@ -144,7 +145,7 @@ impl Engine {
             })
         };
         let added = self.writer.run(work).await;
-        self.check_repository(&self.place(caller))?;
+        self.check_repository(&to_check)?;
         if is_bulk {
             crate::platform::release_code();
         }

@@ -58,7 +58,7 @@ impl Engine {
     /// As they would be after this command.
     pub fn sync_settings(&self, caller: &Caller, asked: &Sync) -> Result<sync::Settings> {
         sync::Settings::changed_by(
-            sync::all_settings(&self.reader.lock())?.remove(&caller.namespace),
+            sync::settings_of(&self.reader.lock(), &caller.namespace)?,
             asked,
         )
     }
@@ -97,7 +97,7 @@ impl Engine {
     }
 
     pub(super) async fn visit_team_notes(&self, namespace: &str, place: Place, is_stale: bool) {
-        if !self.config().capture.excluded_folders.iter().any(|folder| place.is_within(folder)) {
+        if !place.is_excluded_by(&self.config()) {
             let has_stored = |place: &Place| self.has_team_notes(namespace, place).unwrap_or(false);
             self.team.visit(namespace, place, is_stale, has_stored).await;
         }
@@ -119,7 +119,7 @@ impl Engine {
         Ok(Remains {
             mirror_history: mirror.clone().filter(|folder| folder.join(".git").exists()),
             mirror: mirror.filter(|_| !is_in_step),
-            remote: sync::all_settings(&self.reader.lock())?.remove(namespace).map(|it| it.remote),
+            remote: sync::settings_of(&self.reader.lock(), namespace)?.map(|it| it.remote),
             team_notes,
         })
     }

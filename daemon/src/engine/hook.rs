@@ -14,6 +14,7 @@ use super::search::projects_at;
 use crate::capture::health::Silence;
 use crate::capture::{self, Adapter, Answer, Event, Note, Phase};
 use crate::model::Uid;
+use crate::project::Place;
 use crate::recall::Projects;
 
 const NOTES_WAIT: Duration = Duration::from_millis(200);
@@ -44,10 +45,10 @@ impl Engine {
         )?;
         // Before this call is stored, which would hide the silence that came before it.
         let is_start = self.is_start(adapter, &event, conversation.uid);
-        let mut warning = if is_start {
-            self.warnings_at_start(adapter, &call, &event).await
-        } else {
-            String::new()
+        let start_place = is_start.then(|| self.recorder.locator.locate(event.folder.as_ref()));
+        let mut warning = match &start_place {
+            Some(place) => self.warnings_at_start(adapter, &call, place).await,
+            None => String::new(),
         };
         if capture::is_kept_out(&call.switches, &self.config()) {
             call.drop_words();
@@ -63,9 +64,8 @@ impl Engine {
         if event.phase == Phase::Compacted {
             self.recorder.inbox.note([Note::Compacted { conversation: conversation.uid }]);
         }
-        if is_start {
+        if let Some(place) = start_place {
             // A first reading of many notes goes on without the hook.
-            let place = self.recorder.locator.locate(event.folder.as_ref());
             let _ =
                 timeout(NOTES_WAIT, self.visit_team_notes(&conversation.namespace, place, false))
                     .await;
@@ -104,10 +104,10 @@ impl Engine {
         }
     }
 
-    async fn warnings_at_start(&self, adapter: &Adapter, call: &HookCall, event: &Event) -> String {
+    async fn warnings_at_start(&self, adapter: &Adapter, call: &HookCall, place: &Place) -> String {
         let warnings = async {
             let mut warnings = self.warnings(&self.reader.lock())?;
-            warnings.extend(self.warn_of_new_remote(event)?);
+            warnings.extend(self.warn_of_new_remote(place)?);
             warnings.extend(self.check_wired_hosts(adapter, call).await?);
             anyhow::Ok(warnings)
         };
@@ -118,10 +118,9 @@ impl Engine {
             .join(" ")
     }
 
-    fn warn_of_new_remote(&self, event: &Event) -> Result<Option<String>> {
-        let (place, store) =
-            (self.recorder.locator.locate(event.folder.as_ref()), self.reader.lock());
-        let (Projects::Unknown, Some(identity)) = (projects_at(&store, &place)?, &place.identity)
+    fn warn_of_new_remote(&self, place: &Place) -> Result<Option<String>> {
+        let store = self.reader.lock();
+        let (Projects::Unknown, Some(identity)) = (projects_at(&store, place)?, &place.identity)
         else {
             return Ok(None);
         };

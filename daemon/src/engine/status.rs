@@ -89,8 +89,7 @@ impl Engine {
             llm_error: prospect.and_then(|prospect| prospect.cause),
             word_vectors: self.index.read().table().map(|table| table.name().into()),
             mirror: self.mirrors.settings(&caller.namespace).map(|it| it.folder),
-            sync: crate::exchange::sync::all_settings(&store)?
-                .remove(&caller.namespace)
+            sync: crate::exchange::sync::settings_of(&store, &caller.namespace)?
                 .map(|it| it.remote),
             store: self.folders.store(),
             config: self.folders.config_file(),

@@ -138,7 +138,7 @@ impl Restore {
                 is_skipped = store.is_forgotten(memory.uid, Some(memory.fingerprint()))?;
             }
             Some(Version::Link(link)) => {
-                for end in [&link.source, &link.target].into_iter().filter_map(|end| end.memory()) {
+                for end in link.memories() {
                     if !is_skipped && store.memory_row(end)?.is_none() {
                         is_skipped = true;
                         if !store.is_forgotten(end, None)? {

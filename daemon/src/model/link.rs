@@ -107,6 +107,11 @@ impl Link {
         Self { weight: self.weight, ..moved }
     }
 
+    /// Those of its ends that are no bare names.
+    pub fn memories(&self) -> impl Iterator<Item = Uid> {
+        [&self.source, &self.target].into_iter().filter_map(End::memory)
+    }
+
     pub fn other_end(&self, end: &End) -> &End {
         if self.source == *end { &self.target } else { &self.source }
     }

@@ -62,6 +62,10 @@ impl Place {
         &self.folder
     }
 
+    pub fn is_excluded_by(&self, config: &Config) -> bool {
+        config.capture.excluded_folders.iter().any(|folder| self.is_within(folder))
+    }
+
     /// A worktree or local clone is also where its repository is.
     pub fn is_within(&self, folder: &Folder) -> bool {
         let homes = self.identity.iter().flat_map(|identity| identity.folders());

@@ -56,6 +56,8 @@ const JUDGED_HITS: usize = 3;
 /// Scores are log-odds: a hit this far behind the best is a twentieth as likely to be what is wanted.
 const MARGIN: f32 = 3.0;
 const LIKELY: f32 = 0.6;
+/// Past this, meaning speaks for a hit that words do not.
+const CLOSE_MEANING: f32 = 0.9;
 
 /// The hits that are worth injecting, if any is. They must have been through `admissible`.
 pub fn pass(
@@ -97,7 +99,7 @@ fn answers_in_full(query: &Query, hit: &Hit) -> bool {
         && hit.overlap.mask.count_ones() as usize >= query.word_count.max(2)
 }
 
-/// A short prompt with none of the words, after a reply that asked nothing, ranks only by what came before it.
+/// A prompt with none of the words, after a reply that asked nothing, ranks only by what came before it.
 fn is_next_subject(index: &Index, hit: &Hit) -> bool {
     let record = index.record(hit.record);
     let follows_answer = |before: &Record| !before.has(Record::ENDS_IN_QUESTION);
@@ -106,7 +108,7 @@ fn is_next_subject(index: &Index, hit: &Hit) -> bool {
         && record.has(Record::FROM_USER)
         && hit.overlap.mask == 0
         && support == [0.0; 2]
-        && hit.signal(Signal::Meaning) <= 0.9
+        && hit.signal(Signal::Meaning) <= CLOSE_MEANING
         && index.records.get(record.previous as usize).is_some_and(follows_answer)
 }
 
@@ -138,7 +140,8 @@ pub fn admissible(query: &Query, mut hits: Vec<Hit>, weights: &Weights) -> Vec<H
     // One common word, out of a prompt that says more, is a coincidence.
     let is_coincidence = |hit: &Hit| {
         let mask = hit.overlap.window_mask;
-        let has_support = hit.signal(Signal::Meaning) > 0.9 || hit.signal(Signal::Speaker) > 0.0;
+        let has_support =
+            hit.signal(Signal::Meaning) > CLOSE_MEANING || hit.signal(Signal::Speaker) > 0.0;
         mask.count_ones() == 1
             && !query.terms[mask.trailing_zeros() as usize].is_subject
             && 2.5 * hit.overlap.telling < query.telling

@@ -119,13 +119,7 @@ impl Keeper {
             if due_ms > now_ms {
                 return Ok(due_ms);
             }
-            let plan = Plan {
-                is_rehearsal: false,
-                ageing: Some(Ageing::USUAL),
-                consolidates: true,
-                tidies: true,
-            };
-            let report = self.perform(distiller, plan, false).await?;
+            let report = self.perform(distiller, Plan::whole(false), false).await?;
             self.writer.run(move |desk| desk.store.set_setting(LAST_RUN, now_ms)).await?;
             *self.problem.lock() = None;
             info!(merged = report.consolidated.merged, pages = report.pages, "upkeep is done");

@@ -103,8 +103,7 @@ impl<'a> Batch<'a> {
 
     /// By an excluded folder, or a pause.
     pub fn is_closed_at(&self, time: Moment, place: &Place) -> Result<bool> {
-        Ok(self.config.capture.excluded_folders.iter().any(|folder| place.is_within(folder))
-            || self.store.was_paused_at(time.ms)?)
+        Ok(place.is_excluded_by(&self.config) || self.store.was_paused_at(time.ms)?)
     }
 
     /// Turns from before this are not kept.
@@ -170,7 +169,7 @@ impl<'a> Batch<'a> {
     /// False if it is there already, or if one of its memories is not.
     pub fn add_link(&self, link: &Link) -> Result<bool> {
         let mut is_new = !self.store.has_link(link.uid)?;
-        for end in [&link.source, &link.target].into_iter().filter_map(End::memory) {
+        for end in link.memories() {
             is_new &= self.store.memory_row(end)?.is_some();
         }
         if is_new {
@@ -203,7 +202,7 @@ impl<'a> Batch<'a> {
     /// A link's change names both ends, so it is seen only where both are.
     pub(super) fn logged<'b>(&self, link: &'b Link) -> Result<Logged<'b>> {
         let mut project = link.project;
-        for end in [&link.source, &link.target].into_iter().filter_map(End::memory) {
+        for end in link.memories() {
             project = project.or(self.store.memory_by_uid(end)?.and_then(|memory| memory.project));
         }
         Ok(Logged { subject: Subject::Link, record: link.uid, namespace: &link.namespace, project })

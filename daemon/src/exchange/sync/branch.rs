@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use memd_proto::home::create_private_folder;
 
 use super::Settings;
+use super::files::FileId;
 use crate::project::Git;
 
 const TIP: &str = "refs/heads/remote";
@@ -83,6 +84,14 @@ impl Branch {
             None => self.git.text(&["ls-tree", "-r", "--name-only", tip])?,
         };
         Ok(listed.lines().map(String::from).collect())
+    }
+
+    pub fn read_files(
+        &self,
+        tip: Option<&str>,
+        ids: &[FileId],
+    ) -> Result<impl Iterator<Item = Result<String>> + use<>> {
+        self.read(tip, &ids.iter().map(|id| id.path()).collect::<Vec<_>>())
     }
 
     /// Each of these files in turn; empty if it is not there.

@@ -80,6 +80,10 @@ pub fn all_settings(store: &Store) -> Result<BTreeMap<String, Settings>> {
     store.choices(TOPIC)
 }
 
+pub fn settings_of(store: &Store, namespace: &str) -> Result<Option<Settings>> {
+    Ok(all_settings(store)?.remove(namespace))
+}
+
 impl Settings {
     /// With what the command changes.
     pub fn changed_by(known: Option<Self>, asked: &Sync) -> Result<Self> {
@@ -146,7 +150,7 @@ impl Syncer {
         let (repository, is_remembered) = (self.repository(&namespace), asked.remote.is_none());
         let run = move || {
             let store = Store::open_for_reading(&folders.store())?;
-            let settings = Settings::changed_by(all_settings(&store)?.remove(&namespace), &asked)?;
+            let settings = Settings::changed_by(settings_of(&store, &namespace)?, &asked)?;
             let branch = Branch::open(&repository, &namespace, &settings)?;
             Round { namespace, settings, writer, clock, store, branch, report: Synced::default() }
                 .run(&asked)

@@ -60,8 +60,7 @@ impl Round {
         let mut arrived = Vec::new();
         // Links come last, as they need their memories.
         for wants_links in [false, true] {
-            let texts =
-                self.branch.read(Some(tip), &ids.iter().map(|id| id.path()).collect::<Vec<_>>())?;
+            let texts = self.branch.read_files(Some(tip), &ids)?;
             let is_link = |lines: &[Line]| matches!(lines.first(), Some(Line::Change { change, .. }) if change.subject == Subject::Link);
             let files = ids.iter().zip(texts).map(|(id, text)| id.parse(&text?));
             let mut files = files
@@ -106,10 +105,7 @@ impl Round {
             .filter(|id| id.0 == Shelf::Projects)
             .collect();
         let mut synced: Vec<Project> = Vec::new();
-        for (id, text) in ids
-            .iter()
-            .zip(self.branch.read(Some(tip), &ids.iter().map(|id| id.path()).collect::<Vec<_>>())?)
-        {
+        for (id, text) in ids.iter().zip(self.branch.read_files(Some(tip), &ids)?) {
             synced.extend(id.parse(&text?)?.into_iter().filter_map(|line| {
                 if let Line::Project(project) = line { Some(project) } else { None }
             }));
@@ -195,7 +191,7 @@ impl Intake {
         for (change, version) in theirs.iter().filter(|(it, _)| !known.contains_key(&it.uid)) {
             let mut is_whole = !is_forgotten;
             if let Some(Version::Link(link)) = version {
-                for end in [&link.source, &link.target].into_iter().filter_map(|end| end.memory()) {
+                for end in link.memories() {
                     is_whole &= store.memory_row(end)?.is_some();
                 }
             }

@@ -94,11 +94,8 @@ impl Round {
                 .collect::<Result<String>>()?;
             if text == before { Ok(()) } else { draft.put(&id.path(), &text) }
         };
-        let read = |ids: &[FileId]| {
-            self.branch.read(tip, &ids.iter().map(|id| id.path()).collect::<Vec<_>>())
-        };
         let ids: Vec<_> = ids.into_iter().filter(|id| id.0 != Shelf::Projects).collect();
-        for (&id, text) in ids.iter().zip(read(&ids)?) {
+        for (&id, text) in ids.iter().zip(self.branch.read_files(tip, &ids)?) {
             let text = text?;
             let lines = match id.0 {
                 Shelf::Records => self.record_lines(id.1, id.parse(&text)?, &mut projects)?,
@@ -110,7 +107,8 @@ impl Round {
         known.retain(|project| projects.contains(&project.uid));
         let ids: Vec<_> =
             known.iter().map(|project| FileId(Shelf::Projects, project.uid)).collect();
-        for ((id, text), project) in ids.iter().zip(read(&ids)?).zip(&known) {
+        for ((id, text), project) in ids.iter().zip(self.branch.read_files(tip, &ids)?).zip(&known)
+        {
             let (text, mut project) = (text?, portable(project, &home));
             if let Some(Line::Project(theirs)) = id.parse(&text)?.pop() {
                 (project.name, project.aliases) = (
@@ -209,9 +207,7 @@ fn travels(store: &Store, version: &Version) -> Result<bool> {
     let parts = match version {
         Version::Memory(memory) if stays_here(memory) => return Ok(false),
         Version::Memory(memory) => memory.sources.clone(),
-        Version::Link(link) => {
-            [&link.source, &link.target].into_iter().filter_map(|end| end.memory()).collect()
-        }
+        Version::Link(link) => link.memories().collect(),
     };
     parts.into_iter().try_fold(true, |travels, uid| {
         Ok(travels && !store.memory_by_uid(uid)?.as_ref().is_some_and(stays_here))

@@ -200,13 +200,7 @@ pub async fn interest_points(client: Client) -> Answer<Response> {
                 source_session_ids,
                 agent_id: it.namespace,
             };
-            Items {
-                items: memories
-                    .into_iter()
-                    .filter(|(it, _)| !it.kind().is_digest())
-                    .map(point)
-                    .collect(),
-            }
+            Items { items: memories.into_iter().map(point).collect() }
         },
     )
     .await
